@@ -1,0 +1,22 @@
+"""CRESP (section 5.2): DrQ plus an MLP that predicts the characteristic function of the next rewards.
+
+The other settings are in drq.py and sac.py.
+"""
+
+from ml_collections import ConfigDict
+
+import crespjax
+
+
+def get_config() -> ConfigDict:
+    config = crespjax.get_config("drq")
+    config.name = "cresp"
+    config.auxiliary = auxiliary = ConfigDict()
+    auxiliary.objective = "cresp"
+    auxiliary.length = 5  # T, the rewards in a sequence.
+    auxiliary.frequencies = 256  # κ, drawn from N(0, I) for each update.
+    auxiliary.discount = 0.99  # γ in the phase ⟨ω, r⟩.
+    auxiliary.cosine_weight = 0.0  # λ: the loss is WSE alone (Eq. 4).
+    auxiliary.learning_rate = 1e-3  # Of the auxiliary loss's own Adam.
+    auxiliary.hidden = 1024  # Units in the predictor's hidden layer.
+    return config

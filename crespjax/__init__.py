@@ -1,0 +1,22 @@
+"""CRESP and CRESP-T in JAX.
+
+Nothing heavy is imported here, because environment workers import this package and must stay free of JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crespjax.config import get_config
+    from crespjax.training.run import train
+
+__version__ = "0.1.0"
+__all__ = ["get_config", "train"]
+
+_MODULES = {"get_config": "crespjax.config", "train": "crespjax.training.run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'crespjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,0 +1,7 @@
+"""`python -m crespjax`."""
+
+import sys
+
+from crespjax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""Loading a config by name or path, and changing it from text."""
+
+import ast
+import functools
+import os
+import runpy
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from crespjax.errors import SettingError, unknown
+
+
+def get_config(name: str | os.PathLike[str]) -> ConfigDict:
+    """A shipped config by name, or the result of `get_config()` in a Python file. New keys are locked out."""
+    shipped = {Path(file.name).stem: file for file in resources.files("crespjax.configs").iterdir()}
+    shipped = {stem: file for stem, file in shipped.items() if not stem.startswith(("_", "."))}
+    path = Path(str(shipped.get(str(name), name))).expanduser()
+    if not path.is_file():
+        if path.suffix != ".py":
+            raise unknown("config", str(name), shipped)
+        raise unknown("config file", str(name), [*shipped, *map(str, path.parent.glob("[!_]*.py"))])
+    factory = runpy.run_path(str(path)).get("get_config")
+    config = factory() if callable(factory) else None
+    if not isinstance(config, ConfigDict):
+        raise SettingError(f"{path} must define get_config(), which returns an ml_collections.ConfigDict.")
+    return config.lock()
+
+
+def flatten(config: ConfigDict, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every (dotted key, value)."""
+    for key, value in config.items():
+        if isinstance(value, ConfigDict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def override(config: ConfigDict, key: str, text: str) -> None:
+    """Sets a dotted key from its text on the command line. `validation` judges the value later."""
+    current = dict(flatten(config))
+    if key not in current:
+        raise unknown("setting", key, current)
+    *groups, name = key.split(".")
+    with config.ignore_type():
+        functools.reduce(getattr, groups, config)[name] = text if isinstance(current[key], str) else _literal(text, current[key])
+
+
+def _literal(text: str, current: Any) -> Any:
+    try:
+        value = ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        return text
+    if isinstance(current, tuple):
+        return tuple(value) if isinstance(value, list | tuple) else (value,)
+    if isinstance(value, float) and value.is_integer() and not isinstance(current, float):
+        return int(value)  # 5e5 steps
+    return value

@@ -1,0 +1,1 @@
+"""Data that users supply. Nothing here imports JAX."""

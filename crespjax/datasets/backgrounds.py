@@ -1,0 +1,100 @@
+"""Finding background clips in a folder, and splitting them into training and test sets."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from crespjax.datasets.clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameFolder, open_clip, visible_entries
+from crespjax.errors import SettingError
+
+DEPTH = 5  # Of folders searched: enough for downloads/DAVIS-2017-trainval-480p/DAVIS/JPEGImages/480p/bear.
+ADVICE = (
+    "Set data.backgrounds to DAVIS 2017 (trainval, 480p, from https://davischallenge.org), "
+    "or to a folder of your own video files or frame folders."
+)
+
+
+class Split(NamedTuple):
+    dataset: str  # "davis" or "custom".
+    train: list[Path]
+    test: list[Path]
+
+
+def split_clips(folder: str, davis: Split, train_count: int | None, test_count: int | None) -> Split:
+    """The first `train_count` training clips and `test_count` test clips (None: all), checked readable and disjoint.
+
+    `davis` holds the names on the benchmark's two lists. Of other clips, the last third are the test set.
+    """
+    if not folder:
+        raise SettingError(f"This distraction needs background clips. {ADVICE}")
+    root = Path(folder).expanduser().resolve()
+    if not root.is_dir():
+        raise SettingError(f"data.backgrounds: {root} {'is not a folder' if root.exists() else 'is missing'}. {ADVICE}")
+    clips = list(_find(root, DEPTH))
+    if not clips:
+        raise SettingError(f"data.backgrounds: {root} holds no video files and no folders of frames. {ADVICE}")
+    wanted = Split("davis", davis.train[:train_count], davis.test[:test_count])
+    split = _as_davis(root, clips, davis, wanted) or _as_custom(root, clips, train_count, test_count)
+    seen = {_fingerprint(path): path for path in split.train}
+    for path in split.test:
+        if twin := seen.get(_fingerprint(path)):
+            raise SettingError(f"The test clip {path} is a copy of the training clip {twin}. Remove one of them.")
+    return split
+
+
+def _find(folder: Path, depth: int) -> Iterator[Path]:
+    if folder.name.startswith("Annotations") and (folder.parent / "JPEGImages").is_dir():
+        return  # DAVIS's masks, under the same names as its clips.
+    entries = visible_entries(folder)
+    found = False
+    for path in entries:
+        suffix = path.suffix.lower()
+        if suffix in VIDEO_SUFFIXES:
+            inner = [path]
+        else:
+            inner = list(_find(path, depth - 1)) if depth and suffix not in IMAGE_SUFFIXES and path.is_dir() else []
+        found |= bool(inner)
+        yield from inner
+    # Images beside other clips are thumbnails, not frames.
+    if not found and any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries):
+        yield folder
+
+
+def _as_davis(root: Path, clips: Sequence[Path], davis: Split, wanted: Split) -> Split | None:
+    names = {path.name for path in davis.train + davis.test}
+    # Where both resolutions are present, the benchmark's comes last and wins.
+    known = {clip.name: clip for clip in sorted(clips, key=lambda c: c.parent.name == "480p") if clip.name in names}
+    layouts = {clip.parent.parent.name for clip in known.values()}
+    if any(layout.startswith("Annotations") for layout in layouts):
+        raise SettingError(f"data.backgrounds: {root} holds DAVIS's masks. Give the JPEGImages folder instead.")
+    # Some of the names, such as "dog" and "train", are anyone's.
+    if "JPEGImages" not in layouts and len(known) < len(davis.test):
+        return None
+    missing = [path.name for path in wanted.train + wanted.test if path.name not in known]
+    if missing:
+        raise SettingError(
+            f"data.backgrounds: {root} looks like DAVIS, but lacks {len(missing)} of the clips that this run needs "
+            f"({', '.join(missing[:5])}{', ...' * (len(missing) > 5)}). Unzip all of DAVIS-2017-trainval-480p.zip."
+        )
+    return Split("davis", [known[path.name] for path in wanted.train], [known[path.name] for path in wanted.test])
+
+
+def _as_custom(root: Path, clips: list[Path], train_count: int | None, test_count: int | None) -> Split:
+    least_train, least_test = train_count or 1, test_count or 1
+    if len(clips) < least_train + least_test:
+        raise SettingError(
+            f"data.backgrounds: {root} holds {len(clips)} clip{'s' * (len(clips) > 1)}, but this run needs "
+            f"{least_train + least_test}: {least_train} for training and {least_test} unseen. "
+            "Add video files or frame folders."
+        )
+    boundary = max(len(clips) - max(len(clips) // 3, least_test), least_train)
+    return Split("custom", clips[:boundary][:train_count], clips[boundary:][:test_count])
+
+
+def _fingerprint(path: Path) -> bytes:
+    with contextlib.closing(open_clip(path)) as clip:
+        if isinstance(clip, FrameFolder):
+            clip.check_headers()
+        return hashlib.sha256(b"%d" % len(clip) + clip[0].tobytes() + clip[len(clip) - 1].tobytes()).digest()

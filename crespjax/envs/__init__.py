@@ -1,0 +1,1 @@
+"""Tasks, distractions and the processes that run them. Nothing here imports JAX."""

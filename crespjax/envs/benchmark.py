@@ -1,0 +1,63 @@
+"""The Distracting Control Suite's training and test environments, as section B.1 of the paper sets them."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from distracting_control import background, suite_utils
+
+from crespjax.datasets.backgrounds import Split, split_clips
+from crespjax.envs import tasks
+from crespjax.envs.environment import Environment
+from crespjax.envs.specs import Benchmark, Episode, Scene, Task
+from crespjax.errors import SettingError
+
+DAVIS = Split(
+    "davis",
+    [Path(name) for name in background.DAVIS17_TRAINING_VIDEOS],
+    [Path(name) for name in background.DAVIS17_VALIDATION_VIDEOS],
+)
+
+
+def scenes(distraction: str, sources: int, backgrounds: str) -> tuple[list[Scene], Scene, str | None]:
+    """The training scenes, the test scene, and the name of the data set that their clips come from."""
+    strengths = [round(float(strength), 6) for strength in np.linspace(0.1, 0.2, sources)]
+    if distraction == "none":
+        return [Scene()] * sources, Scene(), None
+    if distraction == "color":
+        return [Scene(color=strength) for strength in strengths], Scene(color=0.5), None
+    if distraction == "camera":
+        return [Scene(camera=strength) for strength in strengths], Scene(camera=0.3), None
+    if distraction == "background":
+        if sources > len(DAVIS.train):
+            raise SettingError(f"env.num_sources={sources} is out of range: backgrounds allow {len(DAVIS.train)}.")
+        clips = split_clips(backgrounds, DAVIS, sources, None)
+        return [Scene(clips=(clip,)) for clip in clips.train], Scene(clips=tuple(clips.test)), clips.dataset
+    scale, count = suite_utils.DIFFICULTY_SCALE[distraction], suite_utils.DIFFICULTY_NUM_VIDEOS[distraction]
+    clips = split_clips(backgrounds, DAVIS, count, count)
+    return [Scene(scale, scale, tuple(clips.train))] * sources, Scene(scale, scale, tuple(clips.test)), clips.dataset
+
+
+def prepare(env: dict[str, Any], backgrounds: str) -> Benchmark:
+    """Checks `config.env` against the real task and files, and plays a first frame."""
+    repeat = env["action_repeat"] or tasks.default_action_repeat(env["task"])
+    task = Task(env["task"], repeat, env["image_size"], env["dynamic"], env["cheap_graphics"])
+    with contextlib.closing(Environment(task)) as environment:
+        if environment.time_limit % repeat:
+            raise SettingError(
+                f"env.action_repeat={repeat} must divide an episode's {environment.time_limit} steps, such as 2, 4 or 8."
+            )
+        train, test, dataset = scenes(env["distraction"], env["num_sources"], backgrounds)
+        environment.reset(Episode(train[0], 0, 0))
+        return Benchmark(
+            task=task,
+            train=tuple(train),
+            test=test,
+            dataset=dataset,
+            action_size=environment.action_size,
+            episode_length=environment.time_limit // repeat,
+            renderer=environment.renderer(),
+            gl_backend=os.environ["MUJOCO_GL"],
+        )

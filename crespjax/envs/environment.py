@@ -1,0 +1,98 @@
+"""One simulator with its OpenGL context, which plays any episode of a task under any scene."""
+
+import mujoco
+import numpy as np
+from distracting_control import camera, color, suite_utils
+from dm_control.mujoco import Camera
+from OpenGL import GL
+
+from crespjax.envs import tasks
+from crespjax.envs.background import Background
+from crespjax.envs.specs import Episode, Step, Task
+from crespjax.errors import SettingError
+
+
+class Environment:
+    """An episode depends on its `Episode` and its actions alone, never on the episodes played before it.
+
+    The one exception is the plain sky, which does not come back after a clip. No run mixes the two.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._domain = task, tasks.domain_of(task.name)
+        self._plain = self._distracted = tasks.load(task.name)
+        self._physics = self._plain.physics
+        self._colors = self._physics.model.mat_rgba.copy()
+        self._background: Background | None = None
+        self._source = ""
+        bounds = self._plain.action_spec()
+        self._middle, self._half_range = (bounds.maximum + bounds.minimum) / 2, (bounds.maximum - bounds.minimum) / 2
+        self.action_size = bounds.shape[0]
+        self.time_limit = round(self._plain._step_limit)
+
+        visual = self._physics.model.vis
+        visual.global_.offwidth = visual.global_.offheight = task.image_size
+        if task.cheap_graphics:
+            visual.quality.shadowsize, visual.quality.numslices, visual.quality.numstacks = 0, 8, 4
+            visual.quality.numquads = 1
+        self._camera_id = 2 if self._domain == "quadruped" else 0
+        self._camera = Camera(self._physics, task.image_size, task.image_size, self._camera_id)
+        if task.cheap_graphics:
+            self._camera.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+
+    def renderer(self) -> str:
+        """What really draws the frames, such as a GPU's name or "llvmpipe"."""
+        with self._physics.contexts.gl.make_current() as gl:
+            return gl.call(GL.glGetString, GL.GL_RENDERER).decode()
+
+    def reset(self, episode: Episode) -> Step:
+        scene, seed, dynamic = episode.scene, episode.distraction_seed, self._task.dynamic
+        self._plain.task.random.seed(episode.task_seed)
+        self._physics.model.mat_rgba[:] = self._colors
+        self._distracted = self._plain
+        self._source = f"{scene.color or scene.camera:g}"
+        self._close_background()
+        if scene.clips:
+            self._background = Background(self._physics, scene.clips, seed, dynamic)
+            self._source = self._background.path.name
+            floor = suite_utils.get_background_kwargs(self._domain, None, dynamic, None)["ground_plane_alpha"]
+            self._physics.named.model.mat_rgba["grid", "a"] = floor
+        if scene.camera:
+            if camera.CAMERA_MODES[self._physics.model.cam_mode[0]] not in ("fixed", "trackcom"):
+                raise SettingError(
+                    f"env.task={self._task.name!r} has a camera that follows a target, which the benchmark cannot "
+                    "move. Use the color or background distraction."
+                )
+            settings = suite_utils.get_camera_kwargs(self._domain, scene.camera, dynamic)
+            self._distracted = camera.DistractingCameraEnv(self._distracted, self._camera_id, seed=seed, **settings)
+        if scene.color:
+            settings = suite_utils.get_color_kwargs(scene.color, dynamic)
+            self._distracted = color.DistractingColorEnv(self._distracted, seed=seed, **settings)
+        self._distracted.reset()
+        return Step(self._render(), self._source)
+
+    def step(self, action: np.ndarray) -> Step:
+        """Repeats an action from [-1, 1], and renders once."""
+        control, reward = self._middle + self._half_range * action, 0.0
+        for _ in range(self._task.action_repeat):
+            result = self._distracted.step(control)
+            reward += float(result.reward)
+            if self._background:
+                self._background.advance()
+            if result.last():
+                break
+        return Step(self._render(), self._source, reward, result.last(), result.discount == 0)
+
+    def close(self) -> None:
+        self._close_background()
+        self._physics.free()
+
+    def _render(self) -> np.ndarray:
+        if self._background:
+            self._background.show()
+        return self._camera.render().copy()
+
+    def _close_background(self) -> None:
+        if self._background:
+            self._background.close()
+        self._background = None

@@ -1,0 +1,92 @@
+"""The training process's side of the environment workers."""
+
+import contextlib
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crespjax.envs.specs import Benchmark, Episode, Step
+from crespjax.errors import CrespError
+
+
+class Worker:
+    """A fresh interpreter. A fork could not render, and multiprocessing's spawn would rerun the user's script."""
+
+    def __init__(self, gl_backend: str, timeout: float) -> None:
+        self._timeout = timeout
+        self._connection, theirs = multiprocessing.Pipe()
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the worker.)
+        variables = {
+            # Workers are the parallelism: thread pools inside them would only fight each other and the learner.
+            **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"),
+            "LP_NUM_THREADS": "0",
+            **os.environ,
+            "MUJOCO_GL": gl_backend,
+            "PYTHONPATH": os.pathsep.join(sys.path),
+        }
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "crespjax.envs.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                env=variables,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the parent to handle.
+            )
+
+    def send(self, *request: Any) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` reports the death.
+            self._connection.send(request)
+
+    def receive(self) -> Any:
+        try:
+            if not self._connection.poll(self._timeout):
+                raise CrespError(
+                    f"An environment worker gave no answer in {self._timeout:g} seconds. "
+                    "If the machine is only slow, raise workers.timeout."
+                )
+            answer = self._connection.recv()
+        except (EOFError, ConnectionError):
+            status = self.process.wait()
+            self._output.seek(0)
+            output = self._output.read()[-1000:].decode(errors="replace").strip()
+            cause = " The system kills with -9 when memory runs out." * (status == -9)
+            raise CrespError(f"An environment worker died with status {status}.{cause}\n{output}".strip()) from None
+        if isinstance(answer, CrespError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._connection.close()
+        self._output.close()
+
+
+class Pool:
+    """Numbered environments, dealt out over worker processes. Each starts when it gets its first command."""
+
+    def __init__(self, benchmark: Benchmark, workers: int, timeout: float) -> None:
+        self._task = benchmark.task
+        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(workers)]
+
+    def run(self, commands: Mapping[int, Episode | np.ndarray]) -> dict[int, Step]:
+        """Resets or steps each environment named, all workers at once."""
+        shares: dict[Worker, dict[int, Episode | np.ndarray]] = {}
+        for slot, command in commands.items():
+            shares.setdefault(self._workers[slot % len(self._workers)], {})[slot] = command
+        for worker, share in shares.items():
+            worker.send("run", self._task, share)
+        steps = {slot: step for worker in shares for slot, step in worker.receive().items()}
+        return {slot: steps[slot] for slot in commands}
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()

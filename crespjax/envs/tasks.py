@@ -1,0 +1,28 @@
+"""The dm_control suite's tasks by name."""
+
+import math
+
+from dm_control import suite
+from dm_control.rl import control
+
+from crespjax.errors import SettingError, unknown
+
+TASKS = {f"{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
+ACTION_REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's, which the paper follows.
+
+
+def domain_of(name: str) -> str:
+    if name not in TASKS:
+        raise unknown("env.task", name, TASKS)
+    return TASKS[name][0]
+
+
+def default_action_repeat(name: str) -> int:
+    return ACTION_REPEATS.get(domain_of(name), 4)
+
+
+def load(name: str) -> control.Environment:
+    environment = suite.load(domain_of(name), TASKS[name][1])
+    if math.isinf(environment._step_limit):
+        raise SettingError(f"env.task={name!r} has no time limit and unbounded actions. Choose another task.")
+    return environment

@@ -1,0 +1,67 @@
+"""The process that simulates and renders: `python -m crespjax.envs.worker DESCRIPTOR`.
+
+It answers requests on the inherited socket, and ends when that closes, however its parent ended.
+"""
+
+import os
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from crespjax.envs.specs import Benchmark, Episode, Step, Task
+from crespjax.errors import CrespError, RenderingError
+
+
+class Service:
+    """The requests that a worker answers."""
+
+    def __init__(self) -> None:
+        try:
+            from dm_control import _render
+
+            _render.Renderer(max_width=1, max_height=1).free()
+        except Exception as error:  # Each backend fails in its own way.
+            raise RenderingError(f"{type(error).__name__}: {error}") from error
+        self._environments: dict[int, Any] = {}
+
+    def prepare(self, env: dict[str, Any], backgrounds: str) -> Benchmark:
+        from crespjax.envs.benchmark import prepare
+
+        return prepare(env, backgrounds)
+
+    def run(self, task: Task, commands: dict[int, Episode | np.ndarray]) -> dict[int, Step]:
+        from crespjax.envs.environment import Environment
+
+        steps = {}
+        for slot, command in commands.items():
+            if slot not in self._environments:
+                self._environments[slot] = Environment(task)
+            environment = self._environments[slot]
+            steps[slot] = environment.reset(command) if isinstance(command, Episode) else environment.step(command)
+        return steps
+
+
+def serve(connection: Connection) -> None:
+    service = None
+    while True:
+        method, *arguments = connection.recv()
+        try:
+            service = service or Service()
+            answer = getattr(service, method)(*arguments)
+        except CrespError as error:
+            answer = error
+        except Exception:
+            answer = CrespError(f"An environment worker failed.\n{traceback.format_exc()}")
+        connection.send(answer)
+
+
+if __name__ == "__main__":
+    logging.set_verbosity(logging.ERROR)
+    try:
+        serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        os._exit(0)  # The system frees the OpenGL contexts; some drivers hang when Python does it at exit.

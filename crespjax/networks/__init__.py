@@ -1,0 +1,1 @@
+"""Flax modules and the array functions that make them fast."""

@@ -1,0 +1,79 @@
+"""Playing evaluation episodes with the mean action, batched over seeds and episodes."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from crespjax import streams
+from crespjax.envs.pool import Pool
+from crespjax.envs.specs import Benchmark, Episode
+from crespjax.training.stacks import FrameStacks
+
+ENVS = ("train", "test")
+FILMED = 3  # Episodes of the first seed, in each of the two, that the contact sheet and the video show.
+
+
+@dataclasses.dataclass
+class Rollout:
+    """One evaluation episode, before or after it is played."""
+
+    row: int  # Of its seed.
+    env: str
+    number: int
+    episode: Episode
+    film: list[np.ndarray] | None = None  # Receives the frames, unless it is None.
+    source: str = ""
+    total: float = 0.0
+
+
+def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int) -> list[Rollout]:
+    """The episodes of a "periodic" evaluation, on the test environment, or of the "final" one, on both."""
+    final = kind == "final"
+    purpose = streams.Purpose.FINAL_EPISODE if final else streams.Purpose.PERIODIC_EPISODE
+    rollouts = []
+    for row, seed in enumerate(config.seeds):
+        for env in ENVS if final else ["test"]:
+            for number in range(config.eval.final_episodes if final else config.eval.episodes):
+                scene = benchmark.test if env == "test" else benchmark.train[number % len(benchmark.train)]
+                seeds = streams.words(seed, purpose, ENVS.index(env), env_step, number).tolist()
+                filmed = final and row == 0 and number < FILMED
+                rollouts.append(Rollout(row, env, number, Episode(scene, *seeds), [] if filmed else None))
+    return rollouts
+
+
+def lanes_per_seed(config: ConfigDict) -> int:
+    """How many episodes each seed plays at once: the fewest that finish in as few rounds as the limit allows."""
+    episodes = config.eval.episodes if config.eval.every else max(2 * config.eval.final_episodes, 1)
+    rounds = math.ceil(episodes / max(config.eval.max_envs // len(config.seeds), 1))
+    return math.ceil(episodes / rounds)
+
+
+def play(
+    rollouts: Sequence[Rollout], act: Callable[[np.ndarray], np.ndarray], pool: Pool, config: ConfigDict
+) -> Sequence[Rollout]:
+    """Fills in the rollouts. `act` maps frames [S, lanes, stack, H, W, 3] to actions [S, lanes, A]."""
+    seeds, lanes = len(config.seeds), lanes_per_seed(config)
+    queues = [collections.deque(rollout for rollout in rollouts if rollout.row == row) for row in range(seeds)]
+    stacks = FrameStacks(seeds * lanes, config.env)
+    playing: dict[int, Rollout] = {}
+    while playing or any(queues):
+        commands: dict[int, Episode | np.ndarray] = {}
+        if playing:
+            frames = stacks.frames
+            actions = act(frames.reshape(seeds, lanes, *frames.shape[1:]))
+            commands = {slot: actions[divmod(slot, lanes)] for slot in playing}
+        for slot in range(seeds * lanes):
+            if slot not in playing and queues[slot // lanes]:
+                playing[slot] = queues[slot // lanes].popleft()
+                commands[slot] = playing[slot].episode
+        for slot, step in pool.run(commands).items():
+            rollout = playing.pop(slot) if step.last else playing[slot]
+            (stacks.begin if isinstance(commands[slot], Episode) else stacks.push)(slot, step.frame)
+            rollout.source, rollout.total = step.source, rollout.total + step.reward
+            if rollout.film is not None:
+                rollout.film.append(step.frame)
+    return rollouts

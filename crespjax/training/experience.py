@@ -1,0 +1,104 @@
+"""Replay for a group of seeds: each seed's index, and all their frames on the host or the devices."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from crespjax import replay, streams
+from crespjax.auxiliary import Objective
+from crespjax.batch import Batch
+from crespjax.training.memory import MemoryPlan
+from crespjax.training.placement import Placement
+
+
+class Sample(NamedTuple):
+    """The update's input, with a row per seed. Frames are flat, because accelerators pad a last axis of 3."""
+
+    windows: replay.Windows
+    frames: Any  # From the device, the whole ring [slots, bytes]. From the host, the windows' own [B, frames, bytes].
+
+    def batch(self, image_size: int, stack: int) -> Batch:
+        """One seed's batch. This runs inside the update."""
+        frames = self.frames[self.windows.slots] if self.frames.ndim == 2 else self.frames
+        return replay.assemble(self.windows, frames.reshape(*frames.shape[:2], image_size, image_size, 3), stack)
+
+
+class HostFrames:
+    def __init__(self, placement: Placement, slots: int, frame_bytes: int) -> None:
+        self._placement = placement
+        self.ring = np.zeros((placement.seeds, slots, frame_bytes), np.uint8)
+
+    def write(self, slots: np.ndarray, frames: np.ndarray) -> None:
+        """Stores frames [S, N, bytes] in slots [S, N]. A slot past the ring's end is skipped."""
+        rows, columns = np.nonzero(slots < self.ring.shape[1])
+        self.ring[rows, slots[rows, columns]] = frames[rows, columns]
+
+    def for_update(self, slots: np.ndarray) -> Any:
+        # Gathered and sent while the devices are still busy with the previous update.
+        return self._placement.put(self.ring[np.arange(len(slots))[:, None, None], slots])
+
+
+class DeviceFrames:
+    def __init__(self, placement: Placement, slots: int, frame_bytes: int) -> None:
+        self._placement = placement
+        self.ring = jnp.zeros((placement.rows, slots, frame_bytes), jnp.uint8, device=placement.sharding)
+        write = jax.vmap(lambda ring, slots, frames: ring.at[slots].set(frames, mode="drop"))
+        self._write = placement.compile(write, donate=(0,))
+
+    def write(self, slots: np.ndarray, frames: np.ndarray) -> None:
+        self.ring = self._write(self.ring, *self._placement.pad((slots, frames)))
+
+    def for_update(self, slots: np.ndarray) -> Any:
+        return self.ring
+
+
+class Experience:
+    """Seeds are addressed by their row in `config.seeds`."""
+
+    def __init__(
+        self, config: ConfigDict, action_size: int, objective: Objective | None, plan: MemoryPlan, placement: Placement
+    ) -> None:
+        self._seeds, self._batch_size, self._placement = config.seeds, config.learner.batch_size, placement
+        self._window = (objective.length, objective.reads_last_observation) if objective else (1, False)
+        self._slots, self._frame_bytes = plan.slots, 3 * config.env.image_size**2
+        self._replays = [
+            replay.Replay(plan.capacity, plan.slots, config.env.frame_stack, action_size) for _ in self._seeds
+        ]
+        self.frames = (DeviceFrames if plan.on_device else HostFrames)(placement, plan.slots, self._frame_bytes)
+
+    def begin(self, starts: Mapping[int, tuple[int, np.ndarray]]) -> None:
+        """Opens episodes from each row's (source, first frame)."""
+        self._write({row: (self._replays[row].begin(source), frame) for row, (source, frame) in starts.items()})
+
+    def add(self, transitions: Mapping[int, tuple[np.ndarray, float, bool, np.ndarray]]) -> None:
+        """Records each row's (action, reward, terminal, next frame)."""
+        self._write({row: (self._replays[row].add(*step[:3]), step[3]) for row, step in transitions.items()})
+
+    def sample(self, step: int) -> Sample:
+        """Uniform over the stored transitions. It depends on nothing but the seed, the step and what is stored."""
+        each = []
+        for seed, index in zip(self._seeds, self._replays, strict=True):
+            positions = streams.generator(seed, streams.Purpose.REPLAY, step).integers(
+                len(index), size=self._batch_size
+            )
+            each.append(index.windows(positions, *self._window))
+        return self._fetch(each)
+
+    def example(self) -> Sample:
+        """A sample with the right shapes and no meaning, which exists before the first transition does."""
+        return self._fetch([index.windows(np.zeros(self._batch_size, int), *self._window) for index in self._replays])
+
+    def _fetch(self, each: list[replay.Windows]) -> Sample:
+        windows = replay.Windows(*map(np.stack, zip(*each, strict=True)))
+        return Sample(self._placement.pad(windows), self.frames.for_update(windows.slots))
+
+    def _write(self, new: Mapping[int, tuple[int, np.ndarray]]) -> None:
+        slots = np.full((len(self._seeds), 1), self._slots, np.int32)
+        frames = np.zeros((len(self._seeds), 1, self._frame_bytes), np.uint8)
+        for row, (slot, frame) in new.items():
+            slots[row], frames[row] = slot, frame.ravel()
+        self.frames.write(slots, frames)

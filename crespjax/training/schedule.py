@@ -1,0 +1,18 @@
+"""When things happen. The loop counts agent steps; users count environment steps."""
+
+import math
+
+from ml_collections import ConfigDict
+
+
+class Schedule:
+    def __init__(self, config: ConfigDict) -> None:
+        self.action_repeat: int = config.env.action_repeat
+        self.total: int = math.ceil(config.train.steps / self.action_repeat)
+
+    def env_step(self, step: int) -> int:
+        return step * self.action_repeat
+
+    def due(self, step: int, every: int) -> bool:
+        """Whether the `step`-th agent step reached or passed a multiple of `every` environment steps. 0 is never."""
+        return every > 0 and self.env_step(step) // every > self.env_step(step - 1) // every

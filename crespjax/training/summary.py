@@ -1,0 +1,68 @@
+"""A run's results, read back from its own files: the table of final returns and the learning curve."""
+
+import collections
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from crespjax.training.run_directory import RunDirectory
+
+COLORS = {"train": "#0072B2", "test": "#D55E00"}
+
+
+def seed_means(rows: Iterable[Mapping[str, str]], by: str, value: str) -> dict[str, dict[int, float]]:
+    """The mean of a column for each value of `by` and each seed. Empty cells are skipped."""
+    cells: dict[str, dict[int, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+    for row in rows:
+        if row[value]:
+            cells[row[by]][int(row["seed"])].append(float(row[value]))
+    return {key: {seed: float(np.mean(each)) for seed, each in seeds.items()} for key, seeds in cells.items()}
+
+
+def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
+    """The mean and its standard error, which is NaN for a single value."""
+    array = np.fromiter(values, float)
+    return array.mean(), array.std(ddof=1) / len(array) ** 0.5 if len(array) > 1 else np.nan
+
+
+def final_returns(directory: RunDirectory) -> dict[str, dict[int, float]]:
+    """Mean final returns by environment ("train" or "test") and seed."""
+    return seed_means((row for row in directory.read_rows("eval.csv") if row["kind"] == "final"), "env", "return")
+
+
+def table(returns: Mapping[str, Mapping[int, float]]) -> str:
+    seeds = list(next(iter(returns.values())))
+    lines = [["seed", *returns]] + [[str(seed), *(f"{each[seed]:.1f}" for each in returns.values())] for seed in seeds]
+    if len(seeds) > 1:
+        lines.append(
+            ["mean ± s.e.", *("{:.1f} ± {:.1f}".format(*mean_and_error(e.values())) for e in returns.values())]
+        )
+    return "\n".join("".join(f"{cell:>14}" for cell in line) for line in lines)
+
+
+def draw_curve(directory: RunDirectory, title: str, path: Path) -> None:
+    periodic = (row for row in directory.read_rows("eval.csv") if row["kind"] == "periodic")
+    curves = {
+        "train": (
+            "Training episodes (exploring)",
+            seed_means(directory.read_rows("metrics.csv"), "env_step", "train_return"),
+        ),
+        "test": ("Test environment (mean action)", seed_means(periodic, "env_step", "return")),
+    }
+    figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    for env, (label, points) in curves.items():
+        if points:
+            steps = np.array(list(points), int)
+            mean, error = np.transpose([mean_and_error(seeds.values()) for seeds in points.values()])
+            axes.plot(steps, mean, color=COLORS[env], label=label, marker="." if len(steps) <= 60 else "")
+            axes.fill_between(steps, mean - error, mean + error, color=COLORS[env], alpha=0.2, linewidth=0)
+    axes.set_title(title, parse_math=False)
+    axes.set(xlabel="Environment steps", ylabel="Return (mean ± s.e. over seeds)", xlim=(0, None), ylim=(0, None))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.grid(alpha=0.3)
+    if axes.lines:
+        axes.legend()
+    figure.savefig(path)
