@@ -46,7 +46,9 @@ def override(config: ConfigDict, key: str, text: str) -> None:
         raise unknown("setting", key, current)
     *groups, name = key.split(".")
     with config.ignore_type():
-        functools.reduce(getattr, groups, config)[name] = text if isinstance(current[key], str) else _literal(text, current[key])
+        functools.reduce(getattr, groups, config)[name] = (
+            text if isinstance(current[key], str) else _literal(text, current[key])
+        )
 
 
 def _literal(text: str, current: Any) -> Any:

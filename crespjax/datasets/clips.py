@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from crespjax.errors import SettingError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".gif"}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".gif"}
 RECENT_BYTES = 48 * 2**20  # Of decoded frames that a video keeps for playing backwards.
 
 
@@ -71,56 +71,64 @@ class FrameFolder:
 
 
 class Video:
-    """A clip stored as a video file. Frames are found by timestamp, so a variable frame rate is no problem."""
+    """A clip stored as a video file. Seeks go by the real timestamps, so a variable frame rate is no problem."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         with _reading(path):
             self._container = av.open(path, metadata_errors="ignore")
-            streams = self._container.streams.video[:1]
+            self._streams = self._container.streams.video[:1]
             packets = [
                 (packet.pts, packet.is_keyframe, packet.is_discard)
-                for packet in (self._container.demux(streams) if streams else ())
+                for packet in (self._container.demux(self._streams) if self._streams else ())
                 if packet.size
             ]
-        if not packets or any(time is None for time, _, _ in packets):
-            raise SettingError(f"{path} holds no timed video frames. Convert it to MP4, or remove it.")
-        self._stream = streams[0]
+        self._length = sum(not discard for _, _, discard in packets)
         self._times = sorted(time for time, _, discard in packets if time is not None and not discard)
         self._key_times = sorted(time for time, key, _ in packets if time is not None and key)
-        self._decoded: Iterator[av.VideoFrame] = iter(())
-        self._recent: dict[int | None, av.VideoFrame] = {}
+        if not self._key_times:
+            raise SettingError(f"{path} holds no video. Replace or remove it.")
+        self._decoded: Iterator[tuple[int, av.VideoFrame]] = iter(())
+        self._recent: dict[int, av.VideoFrame] = {}
 
     def __len__(self) -> int:
-        return len(self._times)
+        return self._length
 
     def __getitem__(self, index: int) -> np.ndarray:
-        time = self._times[index]
         with _reading(self._path):
-            frame = self._recent.get(time) or self._decode(time)
+            frame = self._recent.get(index) or self._decode(index)
             return np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
 
-    def _decode(self, time: int) -> av.VideoFrame:
-        key = bisect.bisect_right(self._key_times, time) - 1
-        position = next(reversed(self._recent), None)
-        if position is not None and self._key_times[max(key, 0)] <= position < time and self._advance(time):
-            return self._recent[time]
+    def _decode(self, index: int) -> av.VideoFrame:
+        keys = self._key_times[: bisect.bisect_right(self._key_times, index, key=self._index_at)]
+        position = next(reversed(self._recent), index)
+        if self._index_at(max(keys, default=0)) <= position + 1 <= index and self._advance(index):
+            return self._recent[index]
         # Some containers land after the key frame asked for, so fall back through the earlier ones.
-        for key_time in itertools.chain(reversed(self._key_times[: key + 1]), [0]):
-            self._container.seek(key_time, stream=self._stream)
-            self._decoded, self._recent = self._container.decode(self._stream), {}
-            if self._advance(time):
-                return self._recent[time]
-        raise SettingError(f"Cannot decode every frame of {self._path}. Replace or remove it.")
+        for time in [*reversed(keys), 0]:
+            self._decoded, self._recent = self._frames_from(time), {}
+            if self._advance(index):
+                return self._recent[index]
+        raise SettingError(f"Cannot decode frame {index} of {self._path}. Replace or remove it.")
 
-    def _advance(self, time: int) -> bool:
-        for frame in self._decoded:
-            self._recent[frame.pts] = frame
+    def _index_at(self, time: int) -> int:
+        return bisect.bisect_left(self._times, time)
+
+    def _frames_from(self, time: int) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Frames are counted from the first, because AVI stamps the others in the order stored, not the order shown."""
+        self._container.seek(time, stream=self._streams[0])
+        frames = self._container.decode(self._streams[0])
+        for first in frames:
+            yield from enumerate(itertools.chain([first], frames), self._index_at(first.pts or 0))
+
+    def _advance(self, index: int) -> bool:
+        for position, frame in self._decoded:
+            self._recent[position] = frame
             if len(self._recent) > max(RECENT_BYTES // sum(plane.buffer_size for plane in frame.planes), 1):
                 del self._recent[next(iter(self._recent))]
-            if frame.pts is None or frame.pts >= time:
+            if position >= index:
                 break
-        return time in self._recent
+        return index in self._recent
 
     def close(self) -> None:
         self._container.close()

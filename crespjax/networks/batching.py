@@ -84,14 +84,15 @@ def in_turn(function: Callable[[Tree, jax.Array], jax.Array]) -> Callable[[Tree,
     It is differentiable in `weights`.
     """
 
-    def forward(weights: Tree, inputs: jax.Array) -> tuple[jax.Array, Tree]:
-        return jax.vjp(lambda weights: function(weights, inputs), weights)
-
-    def backward(pull_back: Tree, cotangent: jax.Array) -> tuple[Tree, None]:
-        return _unrolled_vmap(lambda pull_back, cotangent: pull_back(cotangent)[0])(pull_back, cotangent), None
+    def gradient(weights: Tree, inputs: jax.Array, cotangent: jax.Array) -> Tree:
+        # XLA merges this forward pass with the identical one that gave the value.
+        return jax.vjp(lambda weights: function(weights, inputs), weights)[1](cotangent)[0]
 
     wrapped = jax.custom_vjp(lambda weights, inputs: _unrolled_vmap(function)(weights, inputs))
-    wrapped.defvjp(lambda weights, inputs: _unrolled_vmap(forward)(weights, inputs), backward)
+    wrapped.defvjp(
+        lambda weights, inputs: (wrapped(weights, inputs), (weights, inputs)),
+        lambda saved, cotangent: (_unrolled_vmap(gradient)(*saved, cotangent), None),
+    )
     return wrapped
 
 

@@ -21,7 +21,7 @@ class MemoryPlan(NamedTuple):
     replay_bytes: int  # All seeds.
 
     def describe(self) -> str:
-        return f"replay {self.replay_bytes / GB:.2f} GB on the {'device' if self.on_device else 'host'}"
+        return f"replay {self.replay_bytes / GB:.2g} GB on the {'device' if self.on_device else 'host'}"
 
 
 def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) -> MemoryPlan:

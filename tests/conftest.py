@@ -1,0 +1,44 @@
+import os
+import sys
+
+import hypothesis
+import jax
+import pytest
+from helpers import write_frames
+
+from crespjax.datasets.backgrounds import Split
+
+# Before dm_control is imported. Workers inherit it; test_workers.py checks the choice that they make alone.
+os.environ.setdefault("MUJOCO_GL", "egl" if sys.platform == "linux" else "glfw")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+jax.config.update("jax_default_matmul_precision", "highest")  # So that tolerances also hold on accelerators.
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Shared by the tests and their subprocesses, and apart from the user's own."""
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = path = str(tmp_path_factory.mktemp("jax"))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    jax.config.update("jax_compilation_cache_dir", path)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+@pytest.fixture(scope="session")
+def davis_names() -> Split:
+    from crespjax.envs.benchmark import DAVIS
+
+    return DAVIS
+
+
+@pytest.fixture(scope="session")
+def davis(tmp_path_factory, davis_names):
+    """A folder in which DAVIS's archive seems to have been unzipped, masks included."""
+    root = tmp_path_factory.mktemp("downloads")
+    top = root / "DAVIS-2017-trainval-480p" / "DAVIS"
+    for number, name in enumerate(davis_names.train + davis_names.test):
+        write_frames(top / "JPEGImages" / "480p" / name, number, 5 + number % 3, "{:05d}.jpg")
+        write_frames(top / "Annotations" / "480p" / name, 1000 + number, 1, "{:05d}.png")
+    return root

@@ -1,0 +1,103 @@
+import contextlib
+import shutil
+
+import av
+import numpy as np
+import pytest
+from helpers import clip_frames, write_frames, write_video
+from PIL import Image
+
+from crespjax.datasets import clips
+from crespjax.datasets.backgrounds import split_clips
+from crespjax.errors import SettingError
+
+TOP = "DAVIS-2017-trainval-480p"
+
+
+def names(paths):
+    return [path.name for path in paths]
+
+
+def frames_of(path, order=None):
+    with contextlib.closing(clips.open_clip(path)) as clip:
+        return np.array([clip[index] for index in (range(len(clip)) if order is None else order)])
+
+
+@pytest.mark.parametrize("level", ["", TOP, f"{TOP}/DAVIS", f"{TOP}/DAVIS/JPEGImages", f"{TOP}/DAVIS/JPEGImages/480p"])
+def test_davis_is_found_from_any_level(level, davis, davis_names):
+    split = split_clips(str(davis / level), davis_names, 2, None)
+    assert (split.dataset, names(split.train), len(split.test)) == ("davis", ["bear", "bmx-bumps"], 30)
+    assert {path.parent.parent.name for path in split.train + split.test} == {"JPEGImages"}
+
+
+def test_davis_with_a_missing_clip_or_only_masks_is_refused(davis, davis_names, tmp_path):
+    shutil.copytree(davis / TOP, tmp_path / TOP, ignore=shutil.ignore_patterns("judo"))
+    with pytest.raises(SettingError, match=r"lacks 1 .*judo"):
+        split_clips(str(tmp_path), davis_names, 2, None)
+    for level in ("Annotations", "Annotations/480p"):
+        with pytest.raises(SettingError, match="DAVIS"):
+            split_clips(str(davis / TOP / "DAVIS" / level), davis_names, 2, None)
+
+
+def test_own_clips_split_in_natural_order_whatever_lies_beside_them(tmp_path, davis_names):
+    root = tmp_path / "mes vidéos"
+    for number, name in enumerate(["clip 1", "dog", "clip 10"]):
+        write_frames(root / name, number, 3)
+    for number, name in enumerate(["clip 2.MP4", "Clip 3.mov", "train.mkv"]):
+        write_video(root / name, 10 + number, 3)
+    write_frames(root / "__MACOSX" / "clip 1", 20, 2)
+    clip_frames(0, 1)[0].save(root / "cover.jpg")
+    for junk in (".DS_Store", "._clip 2.MP4", "notes.txt", "clip 1/._0.png", "clip 1/Thumbs.db"):
+        (root / junk).write_bytes(b"junk")
+    for count in (1, 2, 3):
+        split = split_clips(str(root), davis_names, count, None)
+        assert names(split.train) == ["clip 1", "clip 2.MP4", "Clip 3.mov"][:count]
+        assert (split.dataset, names(split.test)) == ("custom", ["dog", "train.mkv"])
+    assert names(split_clips(str(root), davis_names, 5, None).test) == ["train.mkv"]
+
+
+def test_a_copy_in_both_sets_is_refused(tmp_path, davis_names):
+    write_video(tmp_path / "a.mp4", 0, 3)
+    shutil.copy(tmp_path / "a.mp4", tmp_path / "b.mp4")
+    with pytest.raises(SettingError, match=r"b\.mp4 is a copy of .*a\.mp4"):
+        split_clips(str(tmp_path), davis_names, 1, None)
+
+
+@pytest.mark.parametrize("broken", ["a/1.png", "z.mp4"])
+def test_an_unreadable_file_is_named(broken, tmp_path, davis_names):
+    write_frames(tmp_path / "a", 0, 3)
+    write_frames(tmp_path / "b", 1, 3)
+    (tmp_path / broken).write_bytes(b"not a picture")
+    with pytest.raises(SettingError, match=broken):
+        split_clips(str(tmp_path), davis_names, 1, None)
+
+
+def test_frames_as_people_save_them_equal_clean_ones(tmp_path):
+    frames = [frame.convert("L").convert("RGB") for frame in clip_frames(0, 12)]
+    turned = Image.Exif()
+    turned[0x0112] = 3  # The orientation tag: upside down.
+    for index, frame in enumerate(frames):
+        stored = frame.convert(["RGBA", "L", "RGB"][index % 3]).rotate(180 * (index % 2))
+        stored.save(tmp_path / f"frame{index + 1}.PNG", exif=turned if index % 2 else b"")
+    np.testing.assert_array_equal(frames_of(tmp_path), frames)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp4", "libx264", {"g": "9", "bf": "3", "sc_threshold": "0"}),
+        ("a.mkv", "libx264", {"g": "9", "sc_threshold": "0"}),
+        ("a.webm", "libvpx-vp9", {"g": "9", "deadline": "realtime"}),
+        ("a.avi", "mpeg4", {"bf": "2"}),
+        ("b.avi", "libx264", {"g": "9", "bf": "3", "sc_threshold": "0"}),
+        ("a.wmv", "wmv2", {}),
+    ],
+)
+def test_a_videos_frames_are_the_same_in_any_order(name, codec, options, tmp_path, monkeypatch):
+    monkeypatch.setattr(clips, "RECENT_BYTES", 12_000)
+    write_video(tmp_path / name, 0, 40, codec, options=options)
+    with av.open(tmp_path / name) as container:
+        expected = np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    np.testing.assert_array_equal(frames_of(tmp_path / name), expected)
+    order = [*range(39, -1, -1), *np.random.default_rng(0).permutation(40)]
+    np.testing.assert_array_equal(frames_of(tmp_path / name, order), expected[order])

@@ -1,0 +1,79 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import reference
+from helpers import assert_close, float64, perturbed
+from scipy import stats
+
+from crespjax.augment import RandomShift
+from crespjax.networks.encoder import Convolutions
+from crespjax.networks.tuning import Tuning
+
+FORMS = {
+    "plain": Tuning(),
+    "in turn": Tuning(convolve_in_turn=True),
+    "matrices": Tuning(matrix_convolutions=True),
+    "matrices in chunks": Tuning(matrix_convolutions=True, chunk_pixels=800),
+}
+
+
+def images(*shape):
+    return np.random.default_rng(0).integers(0, 256, (*shape, shape[-1], 9), np.uint8)
+
+
+def value_and_gradient(function):
+    return lambda params, x: (function(params, x), jax.grad(lambda params: jnp.sin(function(params, x)).sum())(params))
+
+
+@pytest.fixture(scope="module")
+def params():
+    return perturbed(jax.jit(Convolutions(3, 5, Tuning()).init)(jax.random.key(0), images(1, 19))["params"])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_equals_float64_convolution_for_each_seed_of_a_group(form, params):
+    module = Convolutions(3, 5, FORMS[form])
+    group, x = jax.tree.map(lambda x: np.stack([x, -x]), params), images(2, 6, 18)
+    actual = jax.jit(jax.vmap(value_and_gradient(lambda params, x: module.apply({"params": params}, x))))(group, x)
+    with jax.enable_x64():
+        expected = jax.jit(jax.vmap(value_and_gradient(reference.convolutions)))(float64(group), x)
+    assert_close(actual, expected, 1e-5)
+
+
+def test_initial_kernels_are_orthogonal_with_gain_root_two():
+    kernel = Convolutions(1, 32, Tuning()).init(jax.random.key(0), images(1, 8))["params"]["kernel_0"].reshape(-1, 32)
+    np.testing.assert_allclose(kernel.T @ kernel, 2 * np.eye(32), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("size", "shift"),
+    [
+        (18, RandomShift(4, 2, True)),
+        (19, RandomShift(3, 3, True)),
+        (18, RandomShift(4, 2, False)),
+        (18, RandomShift(0, 1, True)),
+    ],
+)
+def test_views_equal_the_feature_maps_of_shifted_images(size, shift, params):
+    x, key, module = images(32, size), jax.random.key(2), Convolutions(3, 5, Tuning())
+    pixels = np.clip(np.asarray(shift.corners(key, 32))[..., None] - shift.padding + np.arange(size), 0, size - 1)
+    shifted = np.array([[image[np.ix_(*at)] for image, at in zip(x, view, strict=True)] for view in pixels])
+
+    def views(params, x):
+        return jnp.concatenate(shift.feature_maps(lambda x: module.apply({"params": params}, x), x, key))
+
+    with jax.enable_x64():
+        expected = jax.jit(value_and_gradient(reference.convolutions))(float64(params), np.concatenate(shifted))
+    assert_close(jax.jit(value_and_gradient(views))(params, x), expected, 1e-5)
+
+
+@pytest.mark.parametrize("share_pass", [True, False])
+def test_each_view_is_uniform_over_all_shifts(share_pass):
+    corners = np.asarray(RandomShift(4, 2, share_pass).corners(jax.random.key(0), 200_000))
+    for view in corners:
+        counts = np.bincount(9 * view[:, 0] + view[:, 1])
+        assert len(counts) == 81
+        assert stats.chisquare(counts).pvalue > 1e-3
+    assert abs(np.corrcoef(corners[0, :, 0], corners[1, :, 0])[0, 1]) < 0.01
+    assert (corners[0] == corners[1]).mean() == pytest.approx(2 / 9 if share_pass else 1 / 9, abs=0.005)

@@ -1,0 +1,92 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from helpers import assert_close, tiny
+
+from crespjax import replay
+from crespjax.networks.tuning import tuning_for
+from crespjax.timing import random_experience
+from crespjax.training.group import Group
+from crespjax.training.placement import Placement
+
+
+def start(seeds, platform="cpu", on_device=False, dtype="float32"):
+    config, tuning = tiny(seeds=seeds), tuning_for(platform, dtype)
+    if platform == "cpu":
+        tuning = dataclasses.replace(tuning, chunk_pixels=2400, chunk_rows=8)  # Several chunks, as at full size.
+    group = Group(config, 3, Placement(len(seeds)), tuning)
+    experience = random_experience(config, group, on_device)
+    return group, experience, group.init(experience.example())
+
+
+def gradients(state):
+    """After one step, Adam's first moment is a fixed multiple of the gradient."""
+    return {name: optimizer[0].mu for name, optimizer in state.optimizers.items()}
+
+
+@pytest.fixture(scope="module")
+def alone():
+    group, experience, state = start((3,), "tpu")
+    return gradients(jax.device_get(group.update(state, experience.sample(0))[0]))
+
+
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_a_seeds_gradients_in_a_group_equal_its_gradients_alone(platform, alone):
+    """Alone, it runs the plain forms; in the group, a platform's tuned ones."""
+    group, experience, state = start((7, 3, 0), platform, on_device=platform == "gpu")
+    together = gradients(jax.device_get(group.update(state, experience.sample(0))[0]))
+    for name in alone:
+        assert_close(jax.tree.map(lambda x: x[1:2], together[name]), alone[name], 1e-4)
+    with pytest.raises(AssertionError):
+        assert_close(jax.tree.map(lambda x: x[:1], together), alone, 0.1)
+
+
+def test_bfloat16_keeps_the_state_in_float32_and_the_gradients_near(alone):
+    group, experience, state = start((3,), dtype="bfloat16")
+    state, metrics = jax.device_get(group.update(state, experience.sample(0)))
+    assert {leaf.dtype.name for leaf in jax.tree.leaves((state.params, gradients(state), metrics))} == {"float32"}
+    for name in alone:
+        a, b = (np.concatenate([x.ravel() for x in jax.tree.leaves(tree[name])]) for tree in (gradients(state), alone))
+        assert 0 < np.linalg.norm(a - b) < 0.2 * np.linalg.norm(b)
+
+
+@pytest.mark.parametrize(("tuning", "platform"), [("gpu", "cuda"), ("tpu", "tpu")])
+def test_accelerator_updates_lower_with_real_convolutions_and_exact_phases(tuning, platform):
+    group, experience, state = start((3,), tuning)
+    with jax.default_matmul_precision("default"):
+        text = (
+            group.update.trace(state, experience.sample(0))
+            .lower(lowering_platforms=(platform,))
+            .as_text(debug_info=True)
+        )
+    assert "stablehlo.convolution" in text
+    assert "callback" not in text
+    # [seed, batch, T] x [seed, κ, T]
+    (phase,) = [
+        line for line in text.splitlines() if "dot_general" in line and "(tensor<1x8x2xf32>, tensor<1x4x2xf32>)" in line
+    ]
+    assert "HIGHEST" in phase
+
+
+def test_host_and_device_replay_give_the_same_batches():
+    config = tiny(seeds=(0, 1))
+    group = Group(config, 3, Placement(2))
+    host, device = (group._batches(random_experience(config, group, where).sample(5)) for where in (False, True))
+    jax.tree.map(np.testing.assert_array_equal, host, device)
+    assert not np.array_equal(*host.observation)
+
+
+def test_writing_a_frame_does_not_copy_the_ring():
+    config = tiny()
+    experience = random_experience(config, Group(config, 3, Placement(1)), on_device=True)
+    address = experience.frames.ring.unsafe_buffer_pointer()
+    experience.add({0: (np.zeros(3), 0.0, False, np.ones((16, 16, 3), np.uint8))})
+    assert experience.frames.ring.unsafe_buffer_pointer() == address
+    assert (experience.frames.ring[0, 0] == 1).all()
+
+
+def test_acting_and_learning_stack_frames_oldest_first():
+    frames = np.arange(3, dtype=np.uint8)[:, None, None, None] * np.ones((3, 2, 2, 3), np.uint8)
+    np.testing.assert_array_equal(replay.stack_frames(frames)[0, 0], np.repeat([0, 1, 2], 3))

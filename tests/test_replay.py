@@ -1,0 +1,61 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crespjax import replay
+
+EPISODES = st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=8)  # (length, terminal)
+
+
+def fill(episodes, capacity, slots, stack):
+    """Feeds a replay and a naive list of whole transitions. A frame is one number."""
+    index, ring, naive, frame = replay.Replay(capacity, slots, stack, 1), np.zeros(slots, int), [], 0
+    for number, (length, terminal) in enumerate(episodes):
+        ring[index.begin(source=number % 3)] = frame = frame + 1
+        observation = [frame] * stack
+        for t in range(length):
+            step = {"action": -len(naive), "reward": len(naive) / 2, "terminal": terminal and t == length - 1}
+            ring[index.add([step["action"]], step["reward"], step["terminal"])] = frame = frame + 1
+            naive.append(
+                step | {"episode": number, "now": observation, "next": (observation := [*observation[1:], frame])}
+            )
+    return index, ring, naive
+
+
+def assert_equal_windows(index, ring, stored, length, stack):
+    windows = index.windows(np.arange(len(stored)), length, with_last=True)
+    frames = ring[windows.slots]
+    for position, first in enumerate(stored):
+        inside = [step for step in stored[position : position + length] if step["episode"] == first["episode"]]
+        padded = inside + inside[-1:] * (length - len(inside))
+        assert frames[position].tolist() == [first["now"][0], *first["next"], *inside[-1]["next"]]
+        assert frames[position, :stack].tolist() == first["now"]
+        assert windows.actions[position, :, 0].tolist() == [step["action"] for step in padded]
+        assert windows.rewards[position].tolist() == [step["reward"] for step in padded]
+        assert windows.complete[position] == (len(inside) == length)
+        assert windows.terminal[position] == first["terminal"]
+        assert windows.source[position] == first["episode"] % 3
+
+
+@settings(max_examples=400)
+@given(EPISODES, st.integers(1, 40), st.integers(1, 4), st.integers(1, 7))
+def test_replay_equals_the_tail_of_a_naive_list(episodes, capacity, stack, length):
+    shortest = min((steps for steps, _ in episodes[:-1]), default=12)  # The last episode is still open.
+    index, ring, naive = fill(episodes, capacity, replay.frame_slots(capacity, stack, shortest), stack)
+    assert len(index) == min(capacity, len(naive))
+    assert_equal_windows(index, ring, naive[-capacity:], length, stack)
+
+
+@settings(max_examples=200)
+@given(EPISODES, st.integers(1, 40), st.integers(1, 4), st.integers(1, 7))
+def test_short_episodes_cost_capacity_and_never_a_wrong_frame(episodes, capacity, stack, length):
+    index, ring, naive = fill(episodes, capacity, replay.frame_slots(capacity, stack, 1000), stack)
+    assert 0 < len(index) <= capacity
+    assert_equal_windows(index, ring, naive[-len(index) :], length, stack)
+
+
+def test_a_batch_stacks_the_frames_that_its_windows_name():
+    index, ring, _ = fill([(5, False)], 8, 12, 3)
+    windows = index.windows(np.array([1]), 3, with_last=True)
+    batch = replay.assemble(windows, ring[windows.slots][..., None, None, None], 3)
+    assert [np.ravel(observation).tolist() for observation in batch[:3]] == [[1, 1, 2], [1, 2, 3], [3, 4, 5]]
