@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
     config.eval.every = 8_000  # Five points on the curve.
     config.eval.episodes = 3  # Evaluation competes with training for the cores.
     config.eval.final_episodes = 10  # Enough to tell learning from luck.
+    config.checkpoint.every = 8_000  # About a minute.
     config.network.convolutions = 2  # Suits the smaller image.
     config.network.filters = 16  # Half the paper's.
     config.network.hidden = 256  # A quarter of the paper's.

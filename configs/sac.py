@@ -36,6 +36,14 @@ def get_config() -> ConfigDict:
     evaluation.final_episodes = 100  # On the test environment, and as many on the training ones together. 0: none.
     evaluation.max_envs = 32  # Evaluation episodes in flight over all seeds; each holds an OpenGL context.
 
+    config.checkpoint = checkpoint = ConfigDict()
+    checkpoint.every = 20_000  # Between checkpoints. 0: only at the end and on Ctrl-C or SIGTERM.
+
+    config.wandb = wandb = ConfigDict()
+    wandb.mode = "disabled"  # Or offline, or online. Only online sends anything.
+    wandb.project = "crespjax"  # Holds a run for each seed, grouped.
+    wandb.entity = ""  # Empty: your default.
+
     config.replay = replay = ConfigDict()
     replay.capacity = 100_000  # Agent steps kept for each seed.
     replay.location = "auto"  # Of the frames: device, host, or auto (on the accelerator if they fit).

@@ -7,13 +7,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crespjax.analysis.evaluate import evaluate
     from crespjax.config import get_config
+    from crespjax.policy import load_policy
     from crespjax.training.run import train
 
 __version__ = "0.1.0"
-__all__ = ["get_config", "train"]
+__all__ = ["evaluate", "get_config", "load_policy", "train"]
 
-_MODULES = {"get_config": "crespjax.config", "train": "crespjax.training.run"}
+_MODULES = {
+    "evaluate": "crespjax.analysis.evaluate",
+    "load_policy": "crespjax.policy",
+    "get_config": "crespjax.config",
+    "train": "crespjax.training.run",
+}
 
 
 def __getattr__(name: str) -> Any:

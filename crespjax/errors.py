@@ -1,15 +1,29 @@
 """Errors whose message is all that a user needs: the command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class CrespError(Exception):
     """A failure with a known cause."""
 
+    exit_status = 1
+
 
 class SettingError(CrespError, ValueError):
     """A setting, or a file that it names, cannot be used."""
+
+    exit_status = 2
+
+
+class SeedFailure(CrespError):
+    """Some seeds stopped being finite, or broke the physics."""
+
+    exit_status = 3
+
+    @classmethod
+    def of(cls, reasons: Mapping[str, str]) -> "SeedFailure":
+        return cls(" ".join(f"Seed {seed} failed: {reason}." for seed, reason in reasons.items()))
 
 
 class RenderingError(CrespError):

@@ -6,8 +6,8 @@ import pytest
 from helpers import assert_close, tiny
 
 from crespjax import replay
+from crespjax.analysis.timing import random_experience
 from crespjax.networks.tuning import tuning_for
-from crespjax.timing import random_experience
 from crespjax.training.group import Group
 from crespjax.training.placement import Placement
 

@@ -47,7 +47,7 @@ def prepare(env: dict[str, Any], backgrounds: str) -> Benchmark:
     with contextlib.closing(Environment(task)) as environment:
         if environment.time_limit % repeat:
             raise SettingError(
-                f"env.action_repeat={repeat} must divide an episode's {environment.time_limit} steps, such as 2, 4 or 8."
+                f"env.action_repeat={repeat} must divide an episode's {environment.time_limit} steps: try 2, 4 or 8."
             )
         train, test, dataset = scenes(env["distraction"], env["num_sources"], backgrounds)
         environment.reset(Episode(train[0], 0, 0))

@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 from distracting_control import camera, color, suite_utils
 from dm_control.mujoco import Camera
+from dm_control.rl.control import PhysicsError
 from OpenGL import GL
 
 from crespjax.envs import tasks
@@ -73,9 +74,14 @@ class Environment:
 
     def step(self, action: np.ndarray) -> Step:
         """Repeats an action from [-1, 1], and renders once."""
+        if not np.isfinite(action).all():
+            return self._failure("the policy's action is not finite")
         control, reward = self._middle + self._half_range * action, 0.0
         for _ in range(self._task.action_repeat):
-            result = self._distracted.step(control)
+            try:
+                result = self._distracted.step(control)
+            except PhysicsError as error:
+                return self._failure(f"the physics diverged ({error})")
             reward += float(result.reward)
             if self._background:
                 self._background.advance()
@@ -86,6 +92,14 @@ class Environment:
     def close(self) -> None:
         self._close_background()
         self._physics.free()
+
+    def _failure(self, reason: str) -> Step:
+        return Step(
+            np.zeros((self._task.image_size, self._task.image_size, 3), np.uint8),
+            self._source,
+            last=True,
+            failure=reason,
+        )
 
     def _render(self) -> np.ndarray:
         if self._background:

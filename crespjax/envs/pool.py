@@ -15,6 +15,12 @@ from crespjax.envs.specs import Benchmark, Episode, Step
 from crespjax.errors import CrespError
 
 
+def worker_count(environments: int, most: int | None) -> int:
+    """By default, one for each core that this process may use, up to 8."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(environments, most or min(cores, 8))
+
+
 class Worker:
     """A fresh interpreter. A fork could not render, and multiprocessing's spawn would rerun the user's script."""
 
@@ -73,9 +79,9 @@ class Worker:
 class Pool:
     """Numbered environments, dealt out over worker processes. Each starts when it gets its first command."""
 
-    def __init__(self, benchmark: Benchmark, workers: int, timeout: float) -> None:
+    def __init__(self, benchmark: Benchmark, environments: int, count: int | None, timeout: float) -> None:
         self._task = benchmark.task
-        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(workers)]
+        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(worker_count(environments, count))]
 
     def run(self, commands: Mapping[int, Episode | np.ndarray]) -> dict[int, Step]:
         """Resets or steps each environment named, all workers at once."""
@@ -87,6 +93,12 @@ class Pool:
         steps = {slot: step for worker in shares for slot, step in worker.receive().items()}
         return {slot: steps[slot] for slot in commands}
 
+    def kill(self) -> None:
+        """Safe while another thread is in `run`, which then raises."""
+        for worker in self._workers:
+            worker.process.kill()
+
     def close(self) -> None:
+        self.kill()
         for worker in self._workers:
             worker.close()

@@ -59,3 +59,4 @@ class Step(NamedTuple):
     reward: float = 0.0  # Summed over the action repeat.
     last: bool = False
     terminal: bool = False  # The episode ended for a reason other than its time limit.
+    failure: str = ""  # Why the episode cannot go on. The other fields then mean nothing.

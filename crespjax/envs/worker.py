@@ -3,7 +3,9 @@
 It answers requests on the inherited socket, and ends when that closes, however its parent ended.
 """
 
+import ctypes
 import os
+import signal
 import sys
 import traceback
 from multiprocessing.connection import Connection
@@ -12,8 +14,11 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from crespjax.envs.egl import follow_cuda_device
 from crespjax.envs.specs import Benchmark, Episode, Step, Task
 from crespjax.errors import CrespError, RenderingError
+
+PR_SET_PDEATHSIG = 1
 
 
 class Service:
@@ -21,6 +26,7 @@ class Service:
 
     def __init__(self) -> None:
         try:
+            follow_cuda_device()
             from dm_control import _render
 
             _render.Renderer(max_width=1, max_height=1).free()
@@ -60,6 +66,10 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
+    # Schedulers send SIGTERM to every process of a job, and the parent needs its workers until it has saved.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform == "linux":  # A worker that hangs in a driver would never see its socket close.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     logging.set_verbosity(logging.ERROR)
     try:
         serve(Connection(int(sys.argv[1])))

@@ -1,13 +1,14 @@
 """Each seed's training episodes, which take turns over the training environments and feed replay."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from crespjax import streams
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark, Episode
+from crespjax.envs.specs import Benchmark, Episode, Step
 from crespjax.training.experience import Experience
 from crespjax.training.stacks import FrameStacks
 
@@ -18,32 +19,53 @@ class Collector:
         self.stacks = FrameStacks(len(self._seeds), config.env)
         self._episodes = [0] * len(self._seeds)  # Finished so far.
         self._returns = [0.0] * len(self._seeds)  # Of the open ones.
-        self._begin(range(len(self._seeds)))
+        self._actions: list[list[list[float]]] = [[] for _ in self._seeds]  # Of the open ones.
 
     def random_actions(self, step: int) -> np.ndarray:
         generators = (streams.generator(seed, streams.Purpose.RANDOM_ACTIONS, step) for seed in self._seeds)
         return np.array([random.uniform(-1, 1, self._benchmark.action_size) for random in generators], np.float32)
 
-    def step(self, actions: np.ndarray) -> dict[int, float]:
-        """Plays one action a seed. Returns the return of each row whose episode ended."""
-        steps = self._pool.run(dict(enumerate(actions)))
-        self._experience.add({row: (actions[row], s.reward, s.terminal, s.frame) for row, s in steps.items()})
-        ended = {}
-        for row, step in steps.items():
-            self.stacks.push(row, step.frame)
-            self._returns[row] += step.reward
-            if step.last:
-                ended[row], self._returns[row] = self._returns[row], 0.0
-                self._episodes[row] += 1
-        if ended:
-            self._begin(ended)
-        return ended
+    def begin(self, rows: Iterable[int]) -> None:
+        self._experience.begin({row: (self._source(row), step.frame) for row, step in self._reset(rows).items()})
 
-    def _begin(self, rows: Iterable[int]) -> None:
+    def step(self, actions: Mapping[int, np.ndarray]) -> tuple[dict[int, float], dict[int, str]]:
+        """Plays an action for each row given. Returns, by row, the returns of ended episodes, and any failures."""
+        steps = self._play(actions)
+        failures = {row: step.failure for row, step in steps.items() if step.failure}
+        steps = {row: step for row, step in steps.items() if not step.failure}
+        self._experience.add({row: (actions[row], s.reward, s.terminal, s.frame) for row, s in steps.items()})
+        ended = {row: self._returns[row] for row, step in steps.items() if step.last}
+        for row in ended:
+            self._episodes[row] += 1
+        if ended:
+            self.begin(ended)
+        return ended, failures
+
+    def state(self) -> dict[str, Any]:
+        return {"episodes": list(self._episodes), "actions": [list(actions) for actions in self._actions]}
+
+    def restore(self, state: Mapping[str, Any], rows: list[int]) -> None:
+        """Plays the open episodes again, up to where they were. Replay already holds those transitions."""
+        self._episodes, actions = state["episodes"], state["actions"]
+        self._reset(rows)
+        for t in range(max((len(actions[row]) for row in rows), default=0)):
+            self._play({row: np.array(actions[row][t], np.float32) for row in rows if t < len(actions[row])})
+
+    def _reset(self, rows: Iterable[int]) -> dict[int, Step]:
         steps = self._pool.run({row: self._episode(row) for row in rows})
-        self._experience.begin({row: (self._source(row), step.frame) for row, step in steps.items()})
         for row, step in steps.items():
             self.stacks.begin(row, step.frame)
+            self._returns[row], self._actions[row] = 0.0, []
+        return steps
+
+    def _play(self, actions: Mapping[int, np.ndarray]) -> dict[int, Step]:
+        steps = self._pool.run(actions)
+        for row, step in steps.items():
+            if not step.failure:
+                self.stacks.push(row, step.frame)
+                self._returns[row] += step.reward
+                self._actions[row].append(actions[row].tolist())
+        return steps
 
     def _source(self, row: int) -> int:
         return self._episodes[row] % len(self._benchmark.train)

@@ -1,7 +1,9 @@
 """What a run shows while it trains: a progress bar on a terminal, and plain lines anywhere else."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 
 from tqdm import tqdm
 
@@ -14,9 +16,12 @@ def say(text: str) -> None:
 
 
 class Progress:
-    def __init__(self, total: int, start: int = 0) -> None:
-        self._total, self._env_step = total, start
+    def __init__(self) -> None:
         self._returns: dict[str, float] = {}
+
+    @contextlib.contextmanager
+    def showing(self, start: int, total: int) -> Iterator[None]:
+        self._total, self._env_step = total, start
         self._mark = (time.monotonic(), start)
         self._bar = tqdm(
             total=total,
@@ -30,6 +35,8 @@ class Progress:
             unit=" steps",
             bar_format="{percentage:3.0f}%|{bar}| {n:,}/{total:,}, {rate_noinv_fmt}, {remaining} left{postfix}",
         )
+        with self._bar:
+            yield
 
     def advance(self, env_step: int) -> None:
         self._bar.update(env_step - self._env_step)
@@ -46,9 +53,6 @@ class Progress:
     def show_return(self, env: str, value: float) -> None:
         self._returns[env] = value
         self._bar.set_postfix_str(", ".join(self._notes()), refresh=False)
-
-    def close(self) -> None:
-        self._bar.close()
 
     def _notes(self) -> list[str]:
         return [f"{env} return {value:.0f}" for env, value in self._returns.items()]

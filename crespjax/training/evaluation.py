@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -28,19 +29,20 @@ class Rollout:
     film: list[np.ndarray] | None = None  # Receives the frames, unless it is None.
     source: str = ""
     total: float = 0.0
+    failure: str = ""
 
 
-def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int) -> list[Rollout]:
+def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int, rows: Sequence[int]) -> list[Rollout]:
     """The episodes of a "periodic" evaluation, on the test environment, or of the "final" one, on both."""
     final = kind == "final"
     purpose = streams.Purpose.FINAL_EPISODE if final else streams.Purpose.PERIODIC_EPISODE
     rollouts = []
-    for row, seed in enumerate(config.seeds):
+    for row in rows:
         for env in ENVS if final else ["test"]:
             for number in range(config.eval.final_episodes if final else config.eval.episodes):
                 scene = benchmark.test if env == "test" else benchmark.train[number % len(benchmark.train)]
-                seeds = streams.words(seed, purpose, ENVS.index(env), env_step, number).tolist()
-                filmed = final and row == 0 and number < FILMED
+                seeds = streams.words(config.seeds[row], purpose, ENVS.index(env), env_step, number).tolist()
+                filmed = final and row == rows[0] and number < FILMED
                 rollouts.append(Rollout(row, env, number, Episode(scene, *seeds), [] if filmed else None))
     return rollouts
 
@@ -50,6 +52,17 @@ def lanes_per_seed(config: ConfigDict) -> int:
     episodes = config.eval.episodes if config.eval.every else max(2 * config.eval.final_episodes, 1)
     rounds = math.ceil(episodes / max(config.eval.max_envs // len(config.seeds), 1))
     return math.ceil(episodes / rounds)
+
+
+def make_pool(config: ConfigDict, benchmark: Benchmark) -> Pool:
+    return Pool(benchmark, len(config.seeds) * lanes_per_seed(config), **config.workers)
+
+
+def table_rows(rollouts: Sequence[Rollout], seeds: Sequence[int], kind: str, env_step: int) -> list[dict[str, Any]]:
+    """The rows of eval.csv."""
+    columns = ("seed", "env_step", "kind", "env", "source", "episode", "return")
+    cells = ((seeds[each.row], env_step, kind, each.env, each.source, each.number, each.total) for each in rollouts)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
 
 
 def play(
@@ -74,6 +87,7 @@ def play(
             rollout = playing.pop(slot) if step.last else playing[slot]
             (stacks.begin if isinstance(commands[slot], Episode) else stacks.push)(slot, step.frame)
             rollout.source, rollout.total = step.source, rollout.total + step.reward
+            rollout.failure = step.failure
             if rollout.film is not None:
                 rollout.film.append(step.frame)
     return rollouts

@@ -1,6 +1,7 @@
 """Replay for a group of seeds: each seed's index, and all their frames on the host or the devices."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -11,8 +12,11 @@ from ml_collections import ConfigDict
 from crespjax import replay, streams
 from crespjax.auxiliary import Objective
 from crespjax.batch import Batch
+from crespjax.training.journal import TRANSITION, Journal
 from crespjax.training.memory import MemoryPlan
 from crespjax.training.placement import Placement
+
+RESTORE_WIDTH = 128
 
 
 class Sample(NamedTuple):
@@ -65,26 +69,45 @@ class Experience:
         self._seeds, self._batch_size, self._placement = config.seeds, config.learner.batch_size, placement
         self._window = (objective.length, objective.reads_last_observation) if objective else (1, False)
         self._slots, self._frame_bytes = plan.slots, 3 * config.env.image_size**2
-        self._replays = [
-            replay.Replay(plan.capacity, plan.slots, config.env.frame_stack, action_size) for _ in self._seeds
-        ]
+        self._new_replay = functools.partial(
+            replay.Replay, plan.capacity, plan.slots, config.env.frame_stack, action_size
+        )
+        self._replays = [self._new_replay() for _ in self._seeds]
         self.frames = (DeviceFrames if plan.on_device else HostFrames)(placement, plan.slots, self._frame_bytes)
+        self.journal = Journal(action_size, self._frame_bytes)
 
     def begin(self, starts: Mapping[int, tuple[int, np.ndarray]]) -> None:
         """Opens episodes from each row's (source, first frame)."""
-        self._write({row: (self._replays[row].begin(source), frame) for row, (source, frame) in starts.items()})
+        for row, start in starts.items():
+            self.journal.begin(row, *start)
+        self._write({row: [(self._replays[row].begin(source), frame)] for row, (source, frame) in starts.items()})
 
     def add(self, transitions: Mapping[int, tuple[np.ndarray, float, bool, np.ndarray]]) -> None:
         """Records each row's (action, reward, terminal, next frame)."""
-        self._write({row: (self._replays[row].add(*step[:3]), step[3]) for row, step in transitions.items()})
+        for row, transition in transitions.items():
+            self.journal.add(row, *transition)
+        self._write({row: [(self._replays[row].add(*step[:3]), step[3])] for row, step in transitions.items()})
+
+    def restore(self, segments: Iterable[np.ndarray]) -> None:
+        """Starts again from a journal's segments."""
+        self._replays = [self._new_replay() for _ in self._seeds]
+        width = min(RESTORE_WIDTH, self._slots)  # So that no write names a slot twice.
+        for events in segments:
+            new: list[list[tuple[int, np.ndarray]]] = [[] for _ in self._seeds]
+            for row, source, action, reward, terminal, frame in events:
+                index = self._replays[row]
+                new[row].append(
+                    (index.add(action, reward, terminal) if source == TRANSITION else index.begin(source), frame)
+                )
+            for start in range(0, max(map(len, new)), width):
+                self._write({row: each[start : start + width] for row, each in enumerate(new)}, width)
 
     def sample(self, step: int) -> Sample:
         """Uniform over the stored transitions. It depends on nothing but the seed, the step and what is stored."""
         each = []
         for seed, index in zip(self._seeds, self._replays, strict=True):
-            positions = streams.generator(seed, streams.Purpose.REPLAY, step).integers(
-                len(index), size=self._batch_size
-            )
+            random = streams.generator(seed, streams.Purpose.REPLAY, step)
+            positions = random.integers(len(index) or 1, size=self._batch_size)  # A failed seed may have none.
             each.append(index.windows(positions, *self._window))
         return self._fetch(each)
 
@@ -96,9 +119,11 @@ class Experience:
         windows = replay.Windows(*map(np.stack, zip(*each, strict=True)))
         return Sample(self._placement.pad(windows), self.frames.for_update(windows.slots))
 
-    def _write(self, new: Mapping[int, tuple[int, np.ndarray]]) -> None:
-        slots = np.full((len(self._seeds), 1), self._slots, np.int32)
-        frames = np.zeros((len(self._seeds), 1, self._frame_bytes), np.uint8)
-        for row, (slot, frame) in new.items():
-            slots[row], frames[row] = slot, frame.ravel()
+    def _write(self, new: Mapping[int, list[tuple[int, np.ndarray]]], width: int = 1) -> None:
+        """Stores up to `width` (slot, frame) pairs a row. A fixed width means a single compilation."""
+        slots = np.full((len(self._seeds), width), self._slots, np.int32)
+        frames = np.zeros((len(self._seeds), width, self._frame_bytes), np.uint8)
+        for row, pairs in new.items():
+            for column, (slot, frame) in enumerate(pairs):
+                slots[row, column], frames[row, column] = slot, frame.ravel()
         self.frames.write(slots, frames)

@@ -2,61 +2,85 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from crespjax.training.checkpoints import Checkpoint
 from crespjax.training.collector import Collector
-from crespjax.training.console import Progress, say
+from crespjax.training.console import say
 from crespjax.training.evaluation import Rollout
 from crespjax.training.evaluator import Evaluator
 from crespjax.training.experience import Experience
 from crespjax.training.group import Group
+from crespjax.training.interruption import Interrupted
 from crespjax.training.metrics import Tally
-from crespjax.training.run_directory import RunDirectory
+from crespjax.training.recorder import Recorder
+from crespjax.training.saver import Saver
 from crespjax.training.schedule import Schedule
 
 
+class Parts(NamedTuple):
+    group: Group
+    experience: Experience
+    collector: Collector
+    evaluator: Evaluator
+    recorder: Recorder
+    saver: Saver
+
+
 class Loop:
-    def __init__(
-        self,
-        config: ConfigDict,
-        directory: RunDirectory,
-        group: Group,
-        experience: Experience,
-        collector: Collector,
-        evaluator: Evaluator,
-    ) -> None:
-        self._config, self._directory, self._group = config, directory, group
-        self._experience, self._collector, self._evaluator = experience, collector, evaluator
-        self._schedule = Schedule(config)
+    """Starts from a checkpoint, or from nothing. `signals` fills when the run is asked to stop."""
+
+    def __init__(self, config: ConfigDict, parts: Parts, checkpoint: Checkpoint | None, signals: list[int]) -> None:
+        self._config, self._schedule, self._signals = config, Schedule(config), signals
+        self._group, self._experience, self._collector, self._evaluator, self._recorder, self._saver = parts
         self._started = time.monotonic()
         self._step = 0
         self._tally = Tally(len(config.seeds))
-        self._state = group.init(experience.example())
-        self._columns = group.metric_names(self._state, experience.example())
+        example = self._experience.example()
+        if checkpoint:
+            self._restore(checkpoint)
+        else:
+            self._recorder.restore(None)
+            self._collector.begin(self._recorder.healthy_rows)
+            self._state = self._group.init(example)
+        self._columns = self._group.metric_names(self._state, example)
 
     def run(self) -> Sequence[Rollout]:
         """Trains to the budget. Returns the final evaluation's episodes."""
-        config, schedule = self._config, self._schedule
-        self._progress = Progress(schedule.env_step(schedule.total))
-        try:
-            while self._step < schedule.total:
+        config, schedule, recorder = self._config, self._schedule, self._recorder
+        with recorder.progress.showing(self._env_step, schedule.env_step(schedule.total)):
+            while self._step < schedule.total and recorder.healthy_rows:
+                self._stop_if_asked()
+                if schedule.due(self._step + 1, config.eval.every):
+                    self._finish_evaluation()
                 self._turn()
+                self._record_evaluation()
                 if schedule.due(self._step, config.train.log_every):
                     self._log()
-                self._record_evaluation()
                 if schedule.due(self._step, config.eval.every):
                     self._start_evaluation("periodic")
-                self._progress.advance(schedule.env_step(self._step))
-            if not schedule.due(self._step, config.train.log_every):
-                self._log()
-        finally:
-            self._progress.close()
-        if config.eval.final_episodes:
+                if schedule.due(self._step, config.checkpoint.every):
+                    self._save()
+                self._saver.advance(self._step)
+                recorder.progress.advance(self._env_step)
+        # What follows this checkpoint is not part of a longer run, and goes if this one is extended.
+        self._save()
+        self._finish_evaluation()
+        if not schedule.due(self._step, config.train.log_every):
+            self._log()
+        if config.eval.final_episodes and recorder.healthy_rows:
             say(f"Evaluating each seed on {config.eval.final_episodes} training and as many test episodes.")
             self._start_evaluation("final")
-        return self._finish_evaluation()
+        rollouts = self._finish_evaluation()
+        self._saver.wait()
+        return rollouts
+
+    @property
+    def _env_step(self) -> int:
+        return self._schedule.env_step(self._step)
 
     def _turn(self) -> None:
         group, collector = self._group, self._collector
@@ -64,34 +88,33 @@ class Loop:
             actions = collector.random_actions(self._step)
         else:
             sample = self._experience.sample(self._step)
-            pending = group.sample_actions(group.policy(self._state), collector.stacks.frames, self._step)
+            pending = group.actors.explore(group.policy(self._state), collector.stacks.frames, self._step)
             self._state, metrics = group.update(self._state, sample)
             self._tally.add_update(metrics)
             actions = group.placement.get(pending)  # Waits for the actions only: the update runs on.
-        returns = collector.step(actions)
+        returns, failures = collector.step({row: actions[row] for row in self._recorder.healthy_rows})
         self._step += 1
+        for row, reason in failures.items():
+            self._recorder.fail(row, self._env_step, reason)
         if returns:
             self._tally.add_returns(returns)
-            self._progress.show_return("train", float(np.mean(list(returns.values()))))
+            self._recorder.progress.show_return("train", float(np.mean(list(returns.values()))))
 
     def _log(self) -> None:
         updates = max(self._step - self._config.train.init_steps, 0)
         diagnostics = self._group.diagnostics(self._state, self._experience.sample(self._step)) if updates else {}
         rows = self._tally.rows(self._columns, diagnostics)
-        seconds = round(time.monotonic() - self._started, 2)
-        common = {"env_step": self._schedule.env_step(self._step), "updates": updates, "seconds": seconds}
-        self._directory.append_rows(
-            "metrics.csv", [{"seed": seed, **common, **row} for seed, row in zip(self._config.seeds, rows, strict=True)]
-        )
+        counters = {"updates": updates, "seconds": round(time.monotonic() - self._started, 2)}
+        self._recorder.metrics(self._env_step, [counters | row for row in rows])
         self._tally = Tally(len(rows))
 
     def _start_evaluation(self, kind: str) -> None:
-        self._finish_evaluation()
-        self._evaluator.start(kind, self._schedule.env_step(self._step), self._group.policy(self._state))
+        self._evaluator.start(kind, self._env_step, self._group.policy(self._state), self._recorder.healthy_rows)
 
     def _finish_evaluation(self) -> Sequence[Rollout]:
         rollouts: Sequence[Rollout] = []
         while self._evaluator.job:
+            self._stop_if_asked()
             rollouts = self._record_evaluation(wait=0.2)
         return rollouts
 
@@ -99,19 +122,37 @@ class Loop:
         job = self._evaluator.take(wait)
         if job is None:
             return []
-        rollouts = job.result.result()
-        rows = [
-            {
-                "seed": self._config.seeds[rollout.row],
-                "env_step": job.env_step,
-                "kind": job.kind,
-                "env": rollout.env,
-                "source": rollout.source,
-                "episode": rollout.number,
-                "return": rollout.total,
-            }
-            for rollout in rollouts
-        ]
-        self._directory.append_rows("eval.csv", rows)
-        self._progress.show_return("test", float(np.mean([r.total for r in rollouts if r.env == "test"])))
-        return rollouts
+        self._recorder.evaluation(job.kind, job.env_step, job.result.result())
+        return job.result.result()
+
+    def _stop_if_asked(self) -> None:
+        if self._signals:
+            self._save()
+            self._saver.wait()
+            raise Interrupted(self._signals[0], f"Saved at step {self._env_step:,}. The same command resumes the run.")
+
+    def _save(self) -> None:
+        job = self._evaluator.job  # A resume plays an unfinished evaluation again, from its snapshot.
+        progress = {
+            "step": self._step,
+            "env_step": self._env_step,
+            "seconds": time.monotonic() - self._started,
+            "collector": self._collector.state(),
+            "recorder": self._recorder.state(),
+            "tally": {"updates": self._tally.updates, "returns": [list(each) for each in self._tally.returns]},
+            "evaluation": job and {"kind": job.kind, "env_step": job.env_step, "rows": job.rows},
+        }
+        self._saver.save(progress, {"state": self._state, "tally": self._tally.sums, "evaluation": job and job.policy})
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        progress, put = checkpoint.progress, self._group.placement.put
+        self._step = progress["step"]
+        self._started -= progress["seconds"]
+        self._state = put(checkpoint.shaped_like({"state": self._group.template(self._experience.example())})["state"])
+        self._tally.sums = put(checkpoint.subtree("tally"))
+        self._tally.updates, self._tally.returns = progress["tally"]["updates"], progress["tally"]["returns"]
+        self._recorder.restore(progress["recorder"])
+        self._collector.restore(progress["collector"], self._recorder.healthy_rows)
+        if progress["evaluation"]:
+            self._evaluator.start(policy=put(checkpoint.subtree("evaluation")), **progress["evaluation"])
+        say(f"Resuming from step {self._env_step:,}.")

@@ -32,7 +32,14 @@ def _grid(cells: Sequence[Sequence[tuple[str, np.ndarray]]]) -> Image.Image:
     return image
 
 
-def write_contact_sheet(rollouts: Sequence[Rollout], path: Path) -> None:
+def write_films(rollouts: Sequence[Rollout], folder: Path) -> None:
+    """scenes.png and policy.mp4, if any episode was filmed."""
+    if any(rollout.film for rollout in rollouts):
+        _write_contact_sheet(rollouts, folder / "scenes.png")
+        _write_video(rollouts, folder / "policy.mp4")
+
+
+def _write_contact_sheet(rollouts: Sequence[Rollout], path: Path) -> None:
     """A row for each filmed episode, from its start to its end."""
     cells = []
     for rollout in rollouts:
@@ -42,7 +49,7 @@ def write_contact_sheet(rollouts: Sequence[Rollout], path: Path) -> None:
     _grid(cells).save(path)
 
 
-def write_video(rollouts: Sequence[Rollout], path: Path) -> None:
+def _write_video(rollouts: Sequence[Rollout], path: Path) -> None:
     """The filmed episodes side by side, a row for each environment."""
     rows: dict[str, list[tuple[str, list[np.ndarray]]]] = {}
     for rollout in rollouts:

@@ -2,16 +2,20 @@
 
 from typing import NamedTuple
 
-import psutil
 from ml_collections import ConfigDict
+from tqdm import tqdm
 
 from crespjax import replay
+from crespjax.envs.pool import worker_count
 from crespjax.envs.specs import Benchmark
 from crespjax.errors import SettingError
+from crespjax.training import evaluation, host
 from crespjax.training.placement import Placement
 from crespjax.training.schedule import Schedule
 
 GB = 10**9
+# Allowances for the interpreter with JAX, a worker process, and an environment with its OpenGL context.
+PROCESS_BYTES, WORKER_BYTES, ENVIRONMENT_BYTES = 0.7 * GB, 0.2 * GB, 0.06 * GB
 
 
 class MemoryPlan(NamedTuple):
@@ -19,9 +23,10 @@ class MemoryPlan(NamedTuple):
     slots: int  # Frames a seed.
     on_device: bool
     replay_bytes: int  # All seeds.
+    host_bytes: int  # Everything that the run keeps in host memory.
 
     def describe(self) -> str:
-        return f"replay {self.replay_bytes / GB:.2g} GB on the {'device' if self.on_device else 'host'}"
+        return f"replay {tqdm.format_sizeof(self.replay_bytes, 'B')} on the {'device' if self.on_device else 'host'}"
 
 
 def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) -> MemoryPlan:
@@ -36,11 +41,19 @@ def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) 
         if on_device and needed > room:
             raise _too_large(needed, room, "each device", ", or set replay.location=host")
         on_device = needed <= room
-    if not on_device or placement.platform == "cpu":
-        needed, room = placement.seeds * seed_bytes + _learner_bytes(config), psutil.virtual_memory().available
-        if needed > room:
-            raise _too_large(needed, room, "this machine")
-    return MemoryPlan(capacity, slots, on_device, placement.seeds * seed_bytes)
+    replay_bytes = placement.seeds * seed_bytes
+    host_bytes = _process_bytes(config) + (replay_bytes if not on_device or placement.platform == "cpu" else 0)
+    # Checkpoints pass through the host, so it holds something of each seed's learner wherever that runs.
+    host_bytes += placement.seeds * _learner_bytes(config) // 2
+    if host_bytes > host.free_memory():
+        raise _too_large(host_bytes, host.free_memory(), "the host", " or eval.max_envs")
+    return MemoryPlan(capacity, slots, on_device, replay_bytes, host_bytes)
+
+
+def _process_bytes(config: ConfigDict) -> int:
+    pools = [len(config.seeds), len(config.seeds) * evaluation.lanes_per_seed(config)]
+    workers = sum(worker_count(environments, config.workers.count) for environments in pools)
+    return int(PROCESS_BYTES + workers * WORKER_BYTES + sum(pools) * ENVIRONMENT_BYTES)
 
 
 def _learner_bytes(config: ConfigDict) -> int:
@@ -54,6 +67,6 @@ def _device_room(statistics: dict[str, int]) -> int:
 
 def _too_large(needed: int, room: int, where: str, advice: str = "") -> SettingError:
     return SettingError(
-        f"Replay and the learner need {needed / GB:.1f} GB ({needed:,} bytes), but {where} has {room / GB:.1f} GB "
-        f"free. Use fewer seeds, lower replay.capacity or learner.batch_size{advice}."
+        f"This run needs {needed / GB:.1f} GB ({needed:,} bytes), but {where} has {room / GB:.1f} GB "
+        f"free. Use fewer seeds, or lower replay.capacity{advice}."
     )

@@ -1,23 +1,28 @@
 """Laying seeds out over the local devices."""
 
+import functools
 import math
 import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from crespjax.networks.batching import Tree
 
+# A copy on the devices, which outlives the donation of the original to the next update.
+snapshot = jax.jit(functools.partial(jax.tree.map, jnp.copy))
 
-def configure_jax() -> None:
+
+def _configure_jax() -> None:
     """Settings that must precede JAX's first computation. The user's own take precedence."""
     # The OpenGL contexts need GPU memory that JAX would otherwise claim up front.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("crespjax") / "jax"))
 
 
@@ -25,6 +30,7 @@ class Placement:
     """Each device holds an equal share of the leading axis. Copies of the first seed fill any rows left over."""
 
     def __init__(self, seeds: int) -> None:
+        _configure_jax()
         available = jax.local_devices()
         self.seeds = seeds
         self.per_device = math.ceil(seeds / len(available))

@@ -16,7 +16,8 @@ PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "mujoco", "dm_control", "
 FLOAT32_PRODUCTS = {"cpu": "float32", "gpu": "tensorfloat32 where the card has it", "tpu": "bfloat16"}
 
 
-def describe_run(benchmark: Benchmark, placement: Placement, dtype: str) -> dict[str, Any]:
+def describe_start(benchmark: Benchmark, placement: Placement, dtype: str) -> dict[str, Any]:
+    """What may differ each time that a run starts or resumes."""
     versions = {name: importlib.metadata.version(name) for name in PACKAGES}
     return {
         "versions": {"crespjax": crespjax.__version__, "python": platform.python_version(), **versions},
@@ -25,9 +26,16 @@ def describe_run(benchmark: Benchmark, placement: Placement, dtype: str) -> dict
         "products": FLOAT32_PRODUCTS.get(placement.platform, dtype) if dtype == "float32" else dtype,
         "gl_backend": benchmark.gl_backend,
         "renderer": benchmark.renderer,
+    }
+
+
+def describe_scenes(benchmark: Benchmark) -> dict[str, Any]:
+    """What may not."""
+    return {
+        "action_size": benchmark.action_size,
         "dataset": benchmark.dataset,
-        "train_scenes": [_describe_scene(scene) for scene in benchmark.train],
-        "test_scene": _describe_scene(benchmark.test),
+        "train": [_describe_scene(scene) for scene in benchmark.train],
+        "test": _describe_scene(benchmark.test),
     }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from ml_collections import ConfigDict
 
 from crespjax.training.run_directory import RunDirectory
 
@@ -30,6 +31,10 @@ def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
 def final_returns(directory: RunDirectory) -> dict[str, dict[int, float]]:
     """Mean final returns by environment ("train" or "test") and seed."""
     return seed_means((row for row in directory.read_rows("eval.csv") if row["kind"] == "final"), "env", "return")
+
+
+def title(config: ConfigDict) -> str:
+    return f"{config.name} on {config.env.task}, distraction: {config.env.distraction}"
 
 
 def table(returns: Mapping[str, Mapping[int, float]]) -> str:

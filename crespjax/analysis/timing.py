@@ -2,7 +2,6 @@
 
 import statistics
 import time
-from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -13,7 +12,7 @@ from crespjax.networks.tuning import Tuning
 from crespjax.training.experience import Experience
 from crespjax.training.group import Group
 from crespjax.training.memory import MemoryPlan
-from crespjax.training.placement import Placement, configure_jax
+from crespjax.training.placement import Placement
 
 ACTION_SIZE = 6  # As in walker and cheetah.
 TRANSITIONS = 200
@@ -22,7 +21,7 @@ TRANSITIONS = 200
 def random_experience(config: ConfigDict, group: Group, on_device: bool) -> Experience:
     """Replay that holds one episode of noise for each seed. A seed's noise is the same in any group."""
     size, action_size = config.env.image_size, group.learner.agent.action_size
-    plan = MemoryPlan(TRANSITIONS, TRANSITIONS + 1, on_device, 0)
+    plan = MemoryPlan(TRANSITIONS, TRANSITIONS + 1, on_device, replay_bytes=0, host_bytes=0)
     experience = Experience(config, action_size, group.learner.objective, plan, group.placement)
     generators = dict(enumerate(map(np.random.default_rng, config.seeds)))
 
@@ -37,35 +36,37 @@ def random_experience(config: ConfigDict, group: Group, on_device: bool) -> Expe
     return experience
 
 
-def update_timer(config: ConfigDict, tuning: Tuning | None = None) -> Callable[[int], float]:
-    """Compiles. The result runs that many updates, sampling included, and returns the seconds per update and seed."""
-    placement = Placement(len(config.seeds))
-    group = Group(config, ACTION_SIZE, placement, tuning)
-    experience = random_experience(config, group, on_device=placement.platform != "cpu")
-    state = group.init(experience.example())
+class UpdateTimer:
+    """Compiles and warms up. Times are in seconds per update and seed, sampling included."""
 
-    def run(updates: int) -> float:
-        nonlocal state
+    def __init__(self, config: ConfigDict, action_size: int = ACTION_SIZE, tuning: Tuning | None = None) -> None:
+        self.placement = Placement(len(config.seeds))
+        self._group = Group(config, action_size, self.placement, tuning)
+        self._experience = random_experience(config, self._group, on_device=self.placement.platform != "cpu")
+        self._state = self._group.init(self._experience.example())
+        self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self._state))
+        self.mean(2)
+
+    def mean(self, updates: int) -> float:
         start = time.perf_counter()
         for step in range(updates):
-            state, _ = group.update(state, experience.sample(step))
-        jax.block_until_ready(state)
-        return (time.perf_counter() - start) / updates / len(config.seeds)
+            self._state, _ = self._group.update(self._state, self._experience.sample(step))
+        jax.block_until_ready(self._state)
+        return (time.perf_counter() - start) / updates / self.placement.seeds
 
-    run(2)
-    return run
+    def median(self) -> float:
+        """Over seven rounds of about a second."""
+        updates = max(round(1 / self.mean(1) / self.placement.seeds), 1)
+        return statistics.median(self.mean(updates) for _ in range(7))
 
 
 def benchmark(config: ConfigDict) -> dict[str, object]:
-    """The median time of an update over seven rounds of about a second."""
     validation.validate(config)
-    configure_jax()
-    run = update_timer(config)
-    updates = max(round(1 / run(1) / len(config.seeds)), 1)
+    timer = UpdateTimer(config)
     return {
         "config": config.name,
-        "device": Placement(len(config.seeds)).describe(),
+        "device": timer.placement.describe(),
         "jax": jax.__version__,
         "seeds": len(config.seeds),
-        "seconds_per_update_and_seed": statistics.median(run(updates) for _ in range(7)),
+        "seconds_per_update_and_seed": timer.median(),
     }

@@ -1,0 +1,1 @@
+"""Tools that read run directories. Training never imports them."""

@@ -1,0 +1,66 @@
+"""`doctor`: what this machine offers, and what a config would cost on it."""
+
+import shutil
+import time
+from contextlib import closing
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from crespjax.analysis import timing
+from crespjax.envs.pool import Pool
+from crespjax.envs.specs import Benchmark, Episode
+from crespjax.training import host
+from crespjax.training.console import say
+from crespjax.training.memory import GB, plan_memory
+from crespjax.training.placement import Placement
+from crespjax.training.preparation import prepare
+from crespjax.training.saver import KEPT
+from crespjax.training.schedule import Schedule
+
+
+def doctor(config: ConfigDict) -> None:
+    """Runs every check that training would, then times a few frames and updates. It writes no run."""
+    config, benchmark = prepare(config)
+    placement, seeds, schedule = Placement(len(config.seeds)), len(config.seeds), Schedule(config)
+    say(f"Devices   {placement.describe()} in use, of {jax.local_device_count()} (JAX {jax.__version__})")
+    frame_seconds = _frame_seconds(config, benchmark)
+    say(f"Renderer  {benchmark.renderer} through {benchmark.gl_backend}, {1 / frame_seconds:.0f} frames a second")
+    clips = len({clip for scene in benchmark.train for clip in scene.clips})
+    found = f"{benchmark.dataset}: {clips} training and {len(benchmark.test.clips)} test clips"
+    say(f"Data      {found if benchmark.dataset else 'none needed'}")
+    plan, free = plan_memory(config, benchmark, placement), host.free_memory()
+    say(f"Memory    {plan.describe()}; about {plan.host_bytes / GB:.1f} GB of the host's {free / GB:.1f} GB in all")
+
+    update = timing.UpdateTimer(config, benchmark.action_size)
+    kept_steps = min(
+        schedule.total, plan.capacity + KEPT * (config.checkpoint.every or config.train.steps) // schedule.action_repeat
+    )
+    disk = plan.replay_bytes * kept_steps / plan.capacity + (KEPT + 1) * update.state_bytes
+    say(f"Disk      about {disk / GB:.1f} GB; {shutil.disk_usage('.').free / GB:.1f} GB are free here")
+
+    update_seconds = update.median()
+    periodic = config.train.steps // config.eval.every * config.eval.episodes if config.eval.every else 0
+    frames = schedule.total + (periodic + 2 * config.eval.final_episodes) * benchmark.episode_length
+    learning, rendering = (
+        seeds * (schedule.total - config.train.init_steps) * update_seconds,
+        seeds * frames * frame_seconds,
+    )
+    shortest, longest = map(tqdm.format_interval, (max(learning, rendering), learning + rendering))
+    say(f"Time      {shortest} if updates and rendering overlap fully, {longest} if not at all")
+    say(
+        f"          ({1000 * update_seconds:.1f} ms an update and seed; {seeds * frames:,} frames, evaluation included)"
+    )
+
+
+def _frame_seconds(config: ConfigDict, benchmark: Benchmark) -> float:
+    """Per agent step of the test environment, with as many environments stepping as there are seeds."""
+    slots, rounds = range(len(config.seeds)), min(50, benchmark.episode_length)
+    with closing(Pool(benchmark, len(slots), **config.workers)) as pool:
+        pool.run({slot: Episode(benchmark.test, slot, slot) for slot in slots})
+        start = time.perf_counter()
+        for _ in range(rounds):
+            pool.run(dict.fromkeys(slots, np.zeros(benchmark.action_size)))
+        return (time.perf_counter() - start) / rounds / len(slots)

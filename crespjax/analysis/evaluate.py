@@ -1,0 +1,79 @@
+"""`evaluate`: a run's policies under any distraction."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from contextlib import closing
+
+from ml_collections import ConfigDict
+
+from crespjax import validation
+from crespjax.envs.specs import Benchmark
+from crespjax.envs.startup import prepare_benchmark
+from crespjax.errors import SeedFailure, SettingError
+from crespjax.policy import Policies
+from crespjax.rules import Range, check
+from crespjax.training import evaluation, media, provenance, summary
+from crespjax.training.console import say
+from crespjax.training.run_directory import RunDirectory
+
+
+def evaluate(
+    workdir: str | os.PathLike[str],
+    *,
+    seeds: Sequence[int] | None = None,
+    distraction: str | None = None,
+    strength: float | None = None,
+    backgrounds: str | None = None,
+    episodes: int = 10,
+) -> dict[int, float]:
+    """Plays the newest checkpoint on a distraction's test environment, by default the run's own.
+
+    Writes the episodes, a contact sheet and a video to a new folder in `evaluations/`. Returns each seed's mean return.
+    """
+    check("episodes", episodes, Range(1))
+    directory = RunDirectory(workdir)
+    policies = Policies(directory, seeds)
+    config = policies.config
+    config.env.distraction = distraction or config.env.distraction
+    config.data.backgrounds = backgrounds or config.data.backgrounds
+    config.eval.episodes = config.eval.final_episodes = episodes
+    validation.validate(config)
+    benchmark = _test_benchmark(config, strength, directory)
+
+    planned = evaluation.plan(config, benchmark, "final", policies.env_step, range(len(config.seeds)))
+    rollouts = [rollout for rollout in planned if rollout.env == "test"]
+    with closing(evaluation.make_pool(config, benchmark)) as pool:
+        evaluation.play(rollouts, policies.act, pool, config)
+    if failures := {str(config.seeds[rollout.row]): rollout.failure for rollout in rollouts if rollout.failure}:
+        raise SeedFailure.of(failures)
+
+    label = config.env.distraction + (f"_{strength:g}" if strength is not None else "")
+    earlier = [int(path.name.partition("-")[0]) for path in directory.path.glob("evaluations/[0-9]*-*")]
+    output = RunDirectory(directory.path / "evaluations" / f"{max(earlier, default=0) + 1:03d}-{label}")
+    output.path.mkdir(parents=True)
+    output.append_rows("eval.csv", evaluation.table_rows(rollouts, config.seeds, "final", policies.env_step))
+    scene = provenance.describe_scenes(benchmark)["test"]
+    output.write_json("scene.json", {**scene, "backgrounds": config.data.backgrounds, "renderer": benchmark.renderer})
+    media.write_films(rollouts, output.path)
+    returns = summary.final_returns(output)
+    say(
+        f"Returns at step {policies.env_step:,} under {label}\n{summary.table(returns)}\nThe files are in {output.path}"
+    )
+    return returns["test"]
+
+
+def _test_benchmark(config: ConfigDict, strength: float | None, directory: RunDirectory) -> Benchmark:
+    if strength is not None:
+        check("strength", strength, Range(0.0, 1.0, above=True))
+        if config.env.distraction in ("none", "background"):
+            raise SettingError(f"The distraction {config.env.distraction!r} has no strength. Leave it out.")
+    benchmark = prepare_benchmark(config.env.to_dict(), config.data.backgrounds, config.workers.timeout)
+    test = benchmark.test
+    seen = {name for scene in directory.record()["scenes"]["train"] for name in scene["clips"]}
+    same_folder = config.data.backgrounds == directory.config().data.backgrounds
+    if same_folder and (shared := sorted(seen & {clip.name for clip in test.clips})):
+        raise SettingError(f"The run trained on {shared[0]}, which would now be a test clip. Give other --backgrounds.")
+    if strength is not None:
+        test = dataclasses.replace(test, color=test.color and strength, camera=test.camera and strength)
+    return dataclasses.replace(benchmark, test=test)

@@ -1,0 +1,109 @@
+"""One checkpoint on disk: arrays in orbax's format, and the loop's progress as JSON under a checksum of both."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import flax.traverse_util
+import jax
+import numpy as np
+import orbax.checkpoint as orbax
+
+from crespjax.errors import CrespError
+from crespjax.networks.batching import Tree
+from crespjax.training.console import say
+from crespjax.training.run_directory import FORMAT_VERSION, require_known_format
+
+Result = TypeVar("Result")
+
+
+class Checkpoint(NamedTuple):
+    progress: dict[str, Any]
+    arrays: dict[str, np.ndarray]  # By dotted path, each with a row per seed. They belong to no device.
+
+    def subtree(self, prefix: str) -> dict[str, Any]:
+        """The arrays under a dotted path, as nested dictionaries."""
+        below = {name.removeprefix(f"{prefix}."): x for name, x in self.arrays.items() if name.startswith(f"{prefix}.")}
+        return flax.traverse_util.unflatten_dict(below, sep=".")
+
+    def shaped_like(self, template: Tree) -> Tree:
+        return jax.tree.map_with_path(lambda path, _: self.arrays[_dotted(path)], template)
+
+
+def flatten(tree: Tree) -> dict[str, np.ndarray]:
+    return {_dotted(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def _dotted(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def saved(folder: Path) -> list[Path]:
+    """The complete checkpoints, newest first."""
+    return sorted((path for path in folder.glob("[0-9]*") if path.name.isdigit()), reverse=True)
+
+
+def write(folder: Path, checkpoint: Checkpoint) -> None:
+    """The checkpoint gets its name only when all of it is on disk."""
+    partial = folder / "partial"
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        partial.mkdir()
+        with orbax.StandardCheckpointer() as checkpointer:
+            checkpointer.save(partial / "arrays", checkpoint.arrays)
+        record = {"format_version": FORMAT_VERSION, "checksum": _checksum(*checkpoint), "progress": checkpoint.progress}
+        (partial / "progress.json").write_text(json.dumps(record))
+        for path in partial.rglob("*"):
+            if path.is_file():
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+        partial.rename(folder / f"{checkpoint.progress['step']:010d}")
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def remove(path: Path) -> None:
+    """Renames first, so that a kill half-way leaves no damaged checkpoint."""
+    doomed = path.with_name("removed")
+    shutil.rmtree(doomed, ignore_errors=True)
+    shutil.rmtree(path.rename(doomed))
+
+
+def read(path: Path) -> Checkpoint:
+    record = json.loads((path / "progress.json").read_text())
+    require_known_format(record, path)
+    with orbax.StandardCheckpointer() as checkpointer:
+        shapes = checkpointer.metadata(path / "arrays").item_metadata.tree
+        target = {name: np.empty(each.shape, each.dtype) for name, each in shapes.items()}
+        checkpoint = Checkpoint(record["progress"], checkpointer.restore(path / "arrays", target))
+    if _checksum(*checkpoint) != record["checksum"]:
+        raise ValueError("its checksum does not match")
+    return checkpoint
+
+
+def read_newest(folder: Path, reader: Callable[[Path], Result]) -> Result | None:
+    """What `reader` makes of the newest checkpoint that is not damaged, or None if there never was one."""
+    candidates = saved(folder)
+    for path in candidates:
+        try:
+            return reader(path)
+        except (CrespError, MemoryError):
+            raise
+        except Exception as error:  # Each layer, from JSON and zip to TensorStore, has errors of its own.
+            say(f"The checkpoint {path} is damaged ({str(error).partition(chr(10))[0][:200]}). Trying the one before.")
+    if candidates:
+        raise CrespError(
+            f"Every checkpoint in {folder} is damaged. Nothing was changed. Restore a copy, or give another --workdir."
+        )
+    return None
+
+
+def _checksum(progress: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(json.dumps(progress).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return checksum

@@ -1,0 +1,21 @@
+"""Every check on a config, before anything is compiled, allocated or written."""
+
+import copy
+
+from ml_collections import ConfigDict
+
+from crespjax import validation
+from crespjax.auxiliary import make_objective
+from crespjax.envs.specs import Benchmark
+from crespjax.envs.startup import prepare_benchmark
+
+
+def prepare(config: ConfigDict) -> tuple[ConfigDict, Benchmark]:
+    """A copy of the config with its action repeat filled in, and its environments."""
+    config = copy.deepcopy(config)
+    validation.validate(config)
+    objective = make_objective(config.auxiliary.to_dict())
+    benchmark = prepare_benchmark(config.env.to_dict(), config.data.backgrounds, config.workers.timeout)
+    config.env.action_repeat = benchmark.task.action_repeat
+    validation.validate_budget(config, benchmark.episode_length, objective.length if objective else 1)
+    return config, benchmark

@@ -1,0 +1,117 @@
+"""Writing checkpoints and replay segments behind the training loop, and deleting what is no longer needed."""
+
+import collections
+import concurrent.futures
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crespjax.errors import CrespError
+from crespjax.networks.batching import Tree
+from crespjax.training import checkpoints, journal
+from crespjax.training.checkpoints import Checkpoint
+from crespjax.training.experience import Experience
+from crespjax.training.placement import Placement, snapshot
+from crespjax.training.run_directory import RunDirectory
+
+KEPT = 2  # The newest checkpoint, and one to fall back on.
+BACKLOG = 4  # Writes that may be pending before training waits for the disk.
+
+
+class Saver:
+    """`history` is how many agent steps of the journal it takes to rebuild replay."""
+
+    def __init__(self, directory: RunDirectory, experience: Experience, placement: Placement, history: int) -> None:
+        self._folder, self._replay = directory.checkpoints, directory.replay
+        self._experience, self._placement, self._history = experience, placement, history
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "checkpoints")
+        self._pending: collections.deque[concurrent.futures.Future[None]] = collections.deque()
+        self._failed = False
+        self._segments: list[str] = []
+        self._saved_steps: list[int] = []
+        self._cut_at = 0
+
+    def restore(self) -> Checkpoint | None:
+        """Refills replay from the newest good checkpoint, if any, and discards all that was written after it."""
+        checkpoint = checkpoints.read_newest(self._folder, self._read)
+        if checkpoint:
+            self._segments, self._cut_at = checkpoint.progress["segments"], checkpoint.progress["step"]
+        for path in checkpoints.saved(self._folder):
+            if int(path.name) > self._cut_at:
+                checkpoints.remove(path)
+        for path in self._replay.glob("[0-9]*.npz"):
+            if journal.segment_end(path.name) > self._cut_at:
+                path.unlink()
+        self._saved_steps = [int(path.name) for path in checkpoints.saved(self._folder)]
+        return checkpoint
+
+    def advance(self, step: int) -> None:
+        """Streams the journal to disk, and raises any failure to write."""
+        if self._experience.journal.full:
+            self._cut(step)
+        self.wait(BACKLOG)
+
+    def save(self, progress: dict[str, Any], arrays: Tree) -> None:
+        """Returns as soon as the arrays are copied on the devices. A step is saved once."""
+        step = progress["step"]
+        if step == 0 or step in self._saved_steps:
+            return
+        self.wait()  # At most one copy is alive.
+        self._saved_steps = [step]
+        self._cut(step)
+        self._submit(self._write_checkpoint, progress | {"segments": self._segments}, snapshot(arrays))
+
+    def wait(self, backlog: int = 0) -> None:
+        while self._pending and (len(self._pending) > backlog or self._pending[0].done()):
+            self._pending.popleft().result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _read(self, path: Path) -> Checkpoint:
+        checkpoint = checkpoints.read(path)
+        self._experience.restore(journal.read_segment(self._replay / name) for name in checkpoint.progress["segments"])
+        return checkpoint
+
+    def _cut(self, step: int) -> None:
+        if step > self._cut_at:
+            name = journal.segment_name(self._cut_at, step)
+            self._segments, self._cut_at = journal.needed([*self._segments, name], step, self._history), step
+            self._submit(self._write_segment, name, self._experience.journal.take())
+
+    def _submit(self, write: Callable[..., None], *arguments: Any) -> None:
+        def guarded() -> None:
+            if self._failed:
+                return  # A checkpoint must not follow a segment that is missing.
+            try:
+                write(*arguments)
+            except Exception as error:
+                self._failed = True
+                free = shutil.disk_usage(self._folder).free
+                raise CrespError(
+                    f"Cannot write to {self._folder}, whose disk has {free / 1e9:.2f} GB free: {str(error)[:300]}\n"
+                    "Earlier checkpoints are intact. Make room, and run the same command to resume."
+                ) from error
+
+        self._pending.append(self._thread.submit(guarded))
+
+    def _write_segment(self, name: str, events: np.ndarray) -> None:
+        journal.write_segment(self._replay / name, events)
+        self._prune(journal.segment_end(name))
+
+    def _write_checkpoint(self, progress: dict[str, Any], arrays: Tree) -> None:
+        checkpoints.write(self._folder, Checkpoint(progress, checkpoints.flatten(self._placement.get(arrays))))
+        self._prune(progress["step"])
+
+    def _prune(self, step: int) -> None:
+        paths = checkpoints.saved(self._folder)
+        for path in paths[KEPT:]:
+            checkpoints.remove(path)
+        names = [path.name for path in self._replay.glob("[0-9]*.npz")]
+        ends = [step, *(int(path.name) for path in paths[:KEPT])]
+        keep = {name for end in ends for name in journal.needed(names, end, self._history)}
+        for name in set(names) - keep:
+            (self._replay / name).unlink()
