@@ -16,6 +16,8 @@ from crespjax.networks.batching import Tree
 
 # A copy on the devices, which outlives the donation of the original to the next update.
 snapshot = jax.jit(functools.partial(jax.tree.map, jnp.copy))
+# Tuning a Triton kernel for each of the update's products takes minutes. cuBLAS needs no tuning.
+COMPILER_OPTIONS = {"gpu": {"xla_gpu_enable_triton_gemm": False}}
 
 
 def _configure_jax() -> None:
@@ -55,7 +57,13 @@ class Placement:
         """`function`, run by each device on its own rows."""
         mesh, spec = self.sharding.mesh, self.sharding.spec
         sharded = jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
-        return jax.jit(sharded, in_shardings=self.sharding, out_shardings=self.sharding, donate_argnums=donate)
+        return jax.jit(
+            sharded,
+            in_shardings=self.sharding,
+            out_shardings=self.sharding,
+            donate_argnums=donate,
+            compiler_options=COMPILER_OPTIONS.get(self.platform),
+        )
 
     def describe(self) -> str:
         return f"{len(self.devices)} x " * (len(self.devices) > 1) + self.devices[0].device_kind
