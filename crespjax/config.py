@@ -4,6 +4,7 @@ import ast
 import functools
 import os
 import runpy
+import traceback
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
@@ -22,9 +23,17 @@ def get_config(name: str | os.PathLike[str]) -> ConfigDict:
     if not path.is_file():
         if path.suffix != ".py":
             raise unknown("config", str(name), shipped)
-        raise unknown("config file", str(name), [*shipped, *map(str, path.parent.glob("[!_]*.py"))])
-    factory = runpy.run_path(str(path)).get("get_config")
-    config = factory() if callable(factory) else None
+        raise unknown("config file", str(name), [*map(str, path.parent.glob("[!_]*.py"))] or shipped)
+    try:
+        factory = runpy.run_path(str(path)).get("get_config")
+        config = factory() if callable(factory) else None
+    except Exception as error:  # It is the user's code, and most often a misspelt key.
+        lines = [
+            f", line {frame.lineno}"
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename == str(path)
+        ]
+        raise SettingError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
     if not isinstance(config, ConfigDict):
         raise SettingError(f"{path} must define get_config(), which returns an ml_collections.ConfigDict.")
     return config.lock()

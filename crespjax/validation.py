@@ -13,7 +13,7 @@ OPTIONAL = {"env.action_repeat", "workers.count"}
 # Every key but those of the auxiliary objective, which checks its own.
 RULES: dict[str, Rule] = {
     "name": str,
-    "seeds": tuple,
+    "seeds": object,  # Checked below.
     "env.task": str,
     "env.action_repeat": COUNT,
     "env.distraction": DISTRACTIONS,
@@ -75,7 +75,8 @@ def validate(config: ConfigDict) -> None:
             check(key, values[key], rule)
 
     seeds = config.seeds
-    if not seeds or not all(seed in Range(0, 2**32 - 1) for seed in seeds) or len(set(seeds)) < len(seeds):
+    whole = isinstance(seeds, tuple | list) and all(seed in Range(0, 2**32 - 1) for seed in seeds)
+    if not whole or not seeds or len(set(seeds)) < len(seeds):
         raise SettingError(f'seeds={seeds} must be different whole numbers from 0 to 2^32 - 1, such as "(0,1,2)".')
     bounds = config.network.log_std_bounds
     if len(bounds) != 2 or not all(bound in Range(-50.0, 50.0) for bound in bounds) or bounds[0] >= bounds[1]:

@@ -1,9 +1,11 @@
 import os
+import shutil
 import sys
 
 import hypothesis
 import jax
 import pytest
+import runs
 from helpers import write_frames
 
 from crespjax.datasets.backgrounds import Split
@@ -42,3 +44,20 @@ def davis(tmp_path_factory, davis_names):
         write_frames(top / "JPEGImages" / "480p" / name, number, 5 + number % 3, "{:05d}.jpg")
         write_frames(top / "Annotations" / "480p" / name, 1000 + number, 1, "{:05d}.png")
     return root
+
+
+@pytest.fixture(scope="session")
+def uninterrupted(tmp_path_factory):
+    """A finished run and what it printed. Tests copy it before they change it."""
+    workdir = tmp_path_factory.mktemp("runs") / "a run"
+    return workdir, runs.finish(runs.flags(workdir))
+
+
+@pytest.fixture
+def reference_run(uninterrupted):
+    return uninterrupted[0]
+
+
+@pytest.fixture
+def copied_run(reference_run, tmp_path):
+    return shutil.copytree(reference_run, tmp_path / "copy")

@@ -155,3 +155,13 @@ def test_difficulties_mix_all_three_distractions(difficulty, scale, counts, davi
     train, test, _ = benchmark.scenes(difficulty, 2, str(davis))
     assert [(s.color, s.camera, len(s.clips)) for s in (train[1], test)] == [(scale, scale, count) for count in counts]
     assert not set(train[0].clips) & set(test.clips)
+
+
+def test_diverging_physics_is_reported_and_the_next_episode_is_sound(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo may log its warning to a file there.
+    with contextlib.closing(Environment(Task("cartpole_swingup", 2, 16))) as environment:
+        before = play(environment, Episode(Scene(), 0, 0), np.ones((1, 1)))[-1]
+        environment._physics.data.qvel[:] = 1e30
+        assert "physics diverged" in environment.step(np.ones(1)).failure
+        after = play(environment, Episode(Scene(), 0, 0), np.ones((1, 1)))[-1]
+    assert (after.failure, after.reward) == ("", before.reward)

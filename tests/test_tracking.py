@@ -1,0 +1,49 @@
+import json
+
+import runs
+import wandb
+from wandb.proto.wandb_internal_pb2 import Record
+
+import crespjax
+
+SETTINGS = {"wandb__mode": "offline", "train__steps": 2000, "eval__every": 1000}
+
+
+def records(path):
+    """A .wandb file is a LevelDB log: after a 7-byte header, chunks with 7-byte headers in blocks of 32 KiB."""
+    data, position, message = path.read_bytes(), 7, b""
+    while position + 7 <= len(data):
+        size, kind = int.from_bytes(data[position + 4 : position + 6], "little"), data[position + 6]
+        message += data[position + 7 : position + 7 + size]
+        position += 7 + size
+        if -position % 32768 < 7:
+            position += -position % 32768
+        if kind in (1, 4):  # A whole message, or its last chunk.
+            yield Record.FromString(message)
+            message = b""
+
+
+def test_each_seed_has_one_grouped_run_that_a_resume_continues(tmp_path):
+    for steps in (2000, 3000):
+        runs.finish(runs.flags(tmp_path, **SETTINGS | {"train__steps": steps}))
+    identifier = json.loads((tmp_path / "run.json").read_text())["id"]
+    for seed in (5, 6):
+        files = sorted(tmp_path.glob(f"wandb/offline-run-*/run-{identifier}-{seed}.wandb"))
+        every = [record for path in files for record in records(path)]
+        started = [record.run for record in every if record.HasField("run")]
+        assert (len(files), {run.run_group for run in started}) == (2, {f"{tmp_path.name}-{identifier}"})
+        assert {item.key: item.value_json for item in started[0].config.update}["seed"] == str(seed)
+        points = [{item.key or item.nested_key[0]: item.value_json for item in each.history.item} for each in every]
+        logged = [(point["env_step"], point["train_return"]) for point in points if "train_return" in point]
+        assert logged == [(row["env_step"], row["train_return"]) for row in runs.rows(tmp_path, "metrics.csv", seed)]
+        assert sum("periodic/test_return" in point for point in points) == 3
+    assert len(list(tmp_path.glob("wandb/offline-run-*/files/media/videos/*.mp4"))) == 2
+
+
+def test_a_wandb_failure_does_not_stop_training(tmp_path, monkeypatch, capsys):
+    def fail(**options):
+        raise wandb.Error("no connection")
+
+    monkeypatch.setattr(wandb, "init", fail)
+    assert list(crespjax.train(runs.config(**SETTINGS), tmp_path)["test"]) == [5, 6]
+    assert capsys.readouterr().out.count("wandb failed (no connection)") == 1
