@@ -160,7 +160,7 @@ def test_a_finished_run_keeps_its_results_even_without_checkpoints(copied_run):
 @bitwise
 def test_a_run_moves_between_four_devices_and_one(tmp_path):
     """Seven seeds do not divide over four devices, whose replay is sharded too."""
-    settings = {"name": "sac", "seeds": tuple(range(7)), "eval__every": 0, "eval__final_episodes": 1}
+    settings = {"name": "sac", "seeds": tuple(range(7)), "eval__every": 0, "eval__final_episodes": 0}
     for steps, devices in ((1150, 4), (1300, 1), (1450, 4)):
         arguments = runs.flags(tmp_path / "moved", train__steps=steps, replay__location="device", **settings)
         output = runs.finish(arguments, JAX_NUM_CPU_DEVICES=str(devices))

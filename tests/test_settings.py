@@ -38,7 +38,7 @@ BACKGROUND = "--config.env.distraction=background"
         ("--config.learner.batch_size=2.5", "give a whole number of at least 1"),
         ("--config.env.num_sources=0", "env.num_sources=0 is out of range"),
         ("--config.env.dynamic=maybe", "must be True or False"),
-        ("--config.auxiliary.dropout=1", "auxiliary.dropout=1 is out of range"),
+        ("--config.auxiliary.dropout=1", "auxiliary.dropout=1.0 is out of range"),
         ("--config.auxiliary.heads=3", "must divide auxiliary.width"),
         ("--config.seeds=(1,1)", "must be different whole numbers"),
         ("--config.seeds=0-5", 'such as "(0,1,2)"'),

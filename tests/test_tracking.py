@@ -36,7 +36,7 @@ def test_each_seed_has_one_grouped_run_that_a_resume_continues(tmp_path):
         points = [{item.key or item.nested_key[0]: item.value_json for item in each.history.item} for each in every]
         logged = [(point["env_step"], point["train_return"]) for point in points if "train_return" in point]
         assert logged == [(row["env_step"], row["train_return"]) for row in runs.rows(tmp_path, "metrics.csv", seed)]
-        assert sum("periodic/test_return" in point for point in points) == 3
+        assert {point["env_step"] for point in points if "periodic/test_return" in point} == {"1000", "2000", "3000"}
     assert len(list(tmp_path.glob("wandb/offline-run-*/files/media/videos/*.mp4"))) == 2
 
 

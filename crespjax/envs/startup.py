@@ -1,4 +1,7 @@
-"""Choosing an OpenGL backend, and checking a run's environments in a worker before anything else starts."""
+"""Choosing an OpenGL backend, and checking a run's environments in a worker before anything else starts.
+
+`python -m crespjax.envs.startup` fails, with advice, on a machine that cannot render.
+"""
 
 import contextlib
 import os
@@ -13,12 +16,17 @@ GL_PACKAGES = "libegl1 libegl-mesa0 libopengl0 libgl1 libgl1-mesa-dri"
 
 
 def prepare_benchmark(env: dict[str, Any], backgrounds: str, timeout: float) -> Benchmark:
-    """`benchmark.prepare` under MUJOCO_GL if that is set, else under the platform's first backend that works."""
+    """`benchmark.prepare`, in a worker."""
+    return _ask(timeout, "prepare", env, backgrounds)
+
+
+def _ask(timeout: float, *request: Any) -> Any:
+    """One request, under MUJOCO_GL if that is set, else under the platform's first backend that works."""
     chosen = os.environ.get("MUJOCO_GL")
     failures = []
     for backend in [chosen] if chosen else ["egl", "osmesa"] if sys.platform == "linux" else ["glfw"]:
         with contextlib.closing(Worker(backend, timeout)) as worker:
-            worker.send("prepare", env, backgrounds)
+            worker.send(*request)
             try:
                 return worker.receive()
             except RenderingError as error:
@@ -28,3 +36,10 @@ def prepare_benchmark(env: dict[str, Any], backgrounds: str, timeout: float) -> 
         + f"MUJOCO_GL is set to {chosen!r}; unset it to choose automatically. " * bool(chosen)
         + f"On Debian or Ubuntu, install it with: sudo apt-get install -y {GL_PACKAGES}"
     )
+
+
+if __name__ == "__main__":
+    try:
+        _ask(120, "ping")
+    except RenderingError as error:
+        sys.exit(f"Error: {error}")

@@ -34,6 +34,9 @@ class Service:
             raise RenderingError(f"{type(error).__name__}: {error}") from error
         self._environments: dict[int, Any] = {}
 
+    def ping(self) -> None:
+        """Succeeds if OpenGL started."""
+
     def prepare(self, env: dict[str, Any], backgrounds: str) -> Benchmark:
         from crespjax.envs.benchmark import prepare
 

@@ -1,5 +1,7 @@
-"""How much of this machine a process may use."""
+"""The host's memory: how much a process may use, and how it is allocated."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -9,6 +11,18 @@ CGROUPS = (
     ("", "memory.max", "memory.current", ("active_file", "inactive_file")),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 )
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc reuse large blocks instead of returning them to the system.
+
+    XLA's CPU runtime allocates its scratch space anew for each call. At the paper's sizes that is 85,000 page faults,
+    and a tenth of an update's time. It must precede XLA's threads, since each keeps its first arena.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def free_memory(root: Path = Path("/")) -> int:

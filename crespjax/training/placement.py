@@ -1,6 +1,8 @@
 """Laying seeds out over the local devices."""
 
 import functools
+import importlib.metadata
+import importlib.util
 import math
 import os
 from collections.abc import Callable
@@ -13,6 +15,7 @@ import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from crespjax.networks.batching import Tree
+from crespjax.training import host
 
 # A copy on the devices, which outlives the donation of the original to the next update.
 snapshot = jax.jit(functools.partial(jax.tree.map, jnp.copy))
@@ -20,12 +23,16 @@ snapshot = jax.jit(functools.partial(jax.tree.map, jnp.copy))
 COMPILER_OPTIONS = {"gpu": {"xla_gpu_enable_triton_gemm": False}}
 
 
+@functools.cache
 def _configure_jax() -> None:
     """Settings that must precede JAX's first computation. The user's own take precedence."""
     # The OpenGL contexts need GPU memory that JAX would otherwise claim up front.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("crespjax") / "jax"))
+    # Asking JAX for its platform would start its threads, after which this comes too late.
+    if not (importlib.metadata.entry_points(group="jax_plugins") or importlib.util.find_spec("libtpu")):
+        host.keep_freed_memory()
 
 
 class Placement:
