@@ -56,6 +56,15 @@ def test_own_clips_split_in_natural_order_whatever_lies_beside_them(tmp_path, da
     assert names(split_clips(str(root), davis_names, 5, None).test) == ["train.mkv"]
 
 
+def test_a_users_own_split_is_respected(tmp_path, davis_names):
+    for number, name in enumerate(["test/a", "test/b", "Train/c", "Train/d"]):
+        write_frames(tmp_path / name, number, 2)
+    split = split_clips(str(tmp_path), davis_names, 2, None)
+    assert (names(split.train), names(split.test)) == (["c", "d"], ["a", "b"])
+    with pytest.raises(SettingError, match="holds 2 training and 2 test clips, but this run needs 3 and 1"):
+        split_clips(str(tmp_path), davis_names, 3, None)
+
+
 def test_a_copy_in_both_sets_is_refused(tmp_path, davis_names):
     write_video(tmp_path / "a.mp4", 0, 3)
     shutil.copy(tmp_path / "a.mp4", tmp_path / "b.mp4")

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import runs
+from helpers import write_frames
 
 import crespjax
 from crespjax import cli, streams
@@ -68,6 +69,16 @@ def test_evaluate_needs_no_replay_and_takes_any_distraction(copied_run, davis):
 def test_evaluate_refuses_what_it_cannot_do(options, message, reference_run):
     with pytest.raises(SettingError, match=message):
         crespjax.evaluate(reference_run, **options)
+
+
+def test_evaluate_refuses_a_test_clip_that_the_run_trained_on(copied_run, tmp_path):
+    for number in range(9):
+        write_frames(tmp_path / "clips" / str(number), number, 2)
+    directory = RunDirectory(copied_run)
+    directory.write_json("config.json", directory.config().to_dict() | {"data": {"backgrounds": str(tmp_path / "clips")}})
+    directory.update_record(scenes=directory.record()["scenes"] | {"train": [{"clips": list("012345")}]})
+    with pytest.raises(SettingError, match="trained on 5"):
+        crespjax.evaluate(copied_run, distraction="easy")
 
 
 def test_a_folder_that_is_no_run_or_a_newer_format_is_refused(tmp_path):

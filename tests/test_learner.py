@@ -1,5 +1,7 @@
 import dataclasses
 import functools
+import re
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -166,3 +168,14 @@ def test_an_objective_from_outside_the_package():
     assert metrics["auxiliary_step_size"] > 0.005
     halfway = jax.tree.map(lambda a, b: (a + b) / 2, state.auxiliary, {p: after.params[p] for p in state.auxiliary})
     assert_close(after.auxiliary, halfway, 1e-6)
+
+
+def test_the_objective_in_the_docs_learns(tmp_path, monkeypatch):
+    page = (Path(__file__).parent.parent / "docs" / "method.md").read_text()
+    (tmp_path / "reward_prediction.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    monkeypatch.syspath_prepend(tmp_path)
+    config = tiny("drq")
+    config.auxiliary = eval(re.search(r"`(ConfigDict\(.*\))`", page)[1])
+    learner, state = start(config)
+    _, metrics = jax.lax.scan(lambda state, _: learner.update(state, BATCH), state, length=100)
+    assert metrics["reward_error"][-1] < metrics["reward_error"][0] / 2

@@ -7,14 +7,13 @@ from contextlib import closing
 
 from ml_collections import ConfigDict
 
-from crespjax import validation
 from crespjax.envs.specs import Benchmark
-from crespjax.envs.startup import prepare_benchmark
 from crespjax.errors import SeedFailure, SettingError
 from crespjax.policy import Policies
 from crespjax.rules import Range, check
 from crespjax.training import evaluation, media, provenance, summary
 from crespjax.training.console import say
+from crespjax.training.preparation import prepare_environments
 from crespjax.training.run_directory import RunDirectory
 
 
@@ -38,8 +37,9 @@ def evaluate(
     config.env.distraction = distraction or config.env.distraction
     config.data.backgrounds = backgrounds or config.data.backgrounds
     config.eval.episodes = config.eval.final_episodes = episodes
-    validation.validate(config)
-    benchmark = _test_benchmark(config, strength, directory)
+    config, benchmark = prepare_environments(config)
+    benchmark = _with_strength(benchmark, config.env.distraction, strength)
+    _check_unseen(benchmark, config, directory)
 
     planned = evaluation.plan(config, benchmark, "final", policies.env_step, range(len(config.seeds)))
     rollouts = [rollout for rollout in planned if rollout.env == "test"]
@@ -63,17 +63,20 @@ def evaluate(
     return returns["test"]
 
 
-def _test_benchmark(config: ConfigDict, strength: float | None, directory: RunDirectory) -> Benchmark:
-    if strength is not None:
-        check("strength", strength, Range(0.0, 1.0, above=True))
-        if config.env.distraction in ("none", "background"):
-            raise SettingError(f"The distraction {config.env.distraction!r} has no strength. Leave it out.")
-    benchmark = prepare_benchmark(config.env.to_dict(), config.data.backgrounds, config.workers.timeout)
+def _with_strength(benchmark: Benchmark, distraction: str, strength: float | None) -> Benchmark:
+    if strength is None:
+        return benchmark
+    check("strength", strength, Range(0.0, 1.0, above=True))
     test = benchmark.test
+    if not (test.color or test.camera):
+        raise SettingError(f"The distraction {distraction!r} has no strength. Leave it out.")
+    test = dataclasses.replace(test, color=test.color and strength, camera=test.camera and strength)
+    return dataclasses.replace(benchmark, test=test)
+
+
+def _check_unseen(benchmark: Benchmark, config: ConfigDict, directory: RunDirectory) -> None:
+    """Another distraction may split the run's own folder of clips at another place."""
     seen = {name for scene in directory.record()["scenes"]["train"] for name in scene["clips"]}
     same_folder = config.data.backgrounds == directory.config().data.backgrounds
-    if same_folder and (shared := sorted(seen & {clip.name for clip in test.clips})):
+    if same_folder and (shared := sorted(seen & {clip.name for clip in benchmark.test.clips})):
         raise SettingError(f"The run trained on {shared[0]}, which would now be a test clip. Give other --backgrounds.")
-    if strength is not None:
-        test = dataclasses.replace(test, color=test.color and strength, camera=test.camera and strength)
-    return dataclasses.replace(benchmark, test=test)

@@ -10,6 +10,7 @@ from crespjax.datasets.clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameFolder,
 from crespjax.errors import SettingError
 
 DEPTH = 5  # Of folders searched: enough for downloads/DAVIS-2017-trainval-480p/DAVIS/JPEGImages/480p/bear.
+TRAIN_FOLDERS, TEST_FOLDERS = ("train", "training"), ("test", "testing", "val", "validation")
 ADVICE = (
     "Set data.backgrounds to DAVIS 2017 (trainval, 480p, from https://davischallenge.org), "
     "or to a folder of your own video files or frame folders."
@@ -25,7 +26,8 @@ class Split(NamedTuple):
 def split_clips(folder: str, davis: Split, train_count: int | None, test_count: int | None) -> Split:
     """The first `train_count` training clips and `test_count` test clips (None: all), checked readable and disjoint.
 
-    `davis` holds the names on the benchmark's two lists. Of other clips, the last third are the test set.
+    `davis` holds the names on the benchmark's two lists. Other clips are split by the user's own train and test
+    folders, or else the last third are the test set.
     """
     if not folder:
         raise SettingError(f"This distraction needs background clips. {ADVICE}")
@@ -83,6 +85,15 @@ def _as_davis(root: Path, clips: Sequence[Path], davis: Split, wanted: Split) ->
 
 def _as_custom(root: Path, clips: list[Path], train_count: int | None, test_count: int | None) -> Split:
     least_train, least_test = train_count or 1, test_count or 1
+    tops = {clip: clip.relative_to(root).parts[0].lower() for clip in clips if root in clip.parent.parents}
+    train, test = ([clip for clip in tops if tops[clip] in names] for names in (TRAIN_FOLDERS, TEST_FOLDERS))
+    if train and test:
+        if len(train) < least_train or len(test) < least_test:
+            raise SettingError(
+                f"data.backgrounds: {root} holds {len(train)} training and {len(test)} test clips, but this run needs "
+                f"{least_train} and {least_test}. Add video files or frame folders."
+            )
+        return Split("custom", train[:train_count], test[:test_count])
     if len(clips) < least_train + least_test:
         raise SettingError(
             f"data.backgrounds: {root} holds {len(clips)} clip{'s' * (len(clips) > 1)}, but this run needs "
