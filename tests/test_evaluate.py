@@ -75,7 +75,9 @@ def test_evaluate_refuses_a_test_clip_that_the_run_trained_on(copied_run, tmp_pa
     for number in range(9):
         write_frames(tmp_path / "clips" / str(number), number, 2)
     directory = RunDirectory(copied_run)
-    directory.write_json("config.json", directory.config().to_dict() | {"data": {"backgrounds": str(tmp_path / "clips")}})
+    directory.write_json(
+        "config.json", directory.config().to_dict() | {"data": {"backgrounds": str(tmp_path / "clips")}}
+    )
     directory.update_record(scenes=directory.record()["scenes"] | {"train": [{"clips": list("012345")}]})
     with pytest.raises(SettingError, match="trained on 5"):
         crespjax.evaluate(copied_run, distraction="easy")

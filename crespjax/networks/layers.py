@@ -9,6 +9,18 @@ Dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform()
 LayerNorm = functools.partial(nn.LayerNorm, epsilon=1e-5)
 
 
+@jax.custom_vjp
+def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return x @ kernel
+
+
+_product.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), lambda saved, g: (g @ saved[1].T, saved[0].T @ g))
+
+# Dense on [tokens, width]. Autodiff's kernel gradient transposes the cotangent, and on a CPU XLA then recomputes all
+# that led to it, dropout masks included, in a slow strided loop. This one transposes the input.
+TokenDense = functools.partial(Dense, dot_general=lambda x, kernel, *_, **__: _product(x, kernel))
+
+
 class MLP(nn.Module):
     """ReLU layers, then a linear output."""
 
