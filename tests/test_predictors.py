@@ -59,7 +59,7 @@ def test_chunks_change_nothing_with_dropout_on():
     params = perturbed(jax.jit(lambda: task.initial_params(KEY, inputs(features, batch)))())
     whole = loss_and_gradients(task, batch, None, params, features)
     assert_close(loss_and_gradients(task, batch, 10, params, features), whole)
-    without_dropout = jax.jit(lambda: task.loss(params, (), inputs(features, batch), KEY, dropout=False))()
+    without_dropout = jax.jit(lambda *data: task.loss(params, (), inputs(*data), KEY, dropout=False))(features, batch)
     assert abs(whole[0][0] - without_dropout[0]) > 1e-3
 
 
