@@ -1,5 +1,7 @@
 import contextlib
+import gc
 import shutil
+import weakref
 
 import av
 import numpy as np
@@ -110,3 +112,16 @@ def test_a_videos_frames_are_the_same_in_any_order(name, codec, options, tmp_pat
     np.testing.assert_array_equal(frames_of(tmp_path / name), expected)
     order = [*range(39, -1, -1), *np.random.default_rng(0).permutation(40)]
     np.testing.assert_array_equal(frames_of(tmp_path / name, order), expected[order])
+
+
+def test_a_closed_video_is_freed_without_the_garbage_collector(tmp_path):
+    write_video(tmp_path / "a.mp4", 0, 10)
+    gc.disable()
+    try:
+        with contextlib.closing(clips.open_clip(tmp_path / "a.mp4")) as video:
+            assert video[3].shape == (32, 48, 3)
+        alive = weakref.ref(video)
+        del video
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -131,4 +131,6 @@ class Video:
         return index in self._recent
 
     def close(self) -> None:
+        # The generator refers back to this object, and the collector cannot see how much the frames weigh.
+        self._decoded, self._recent = iter(()), {}
         self._container.close()

@@ -15,10 +15,10 @@ from crespjax.envs.specs import Benchmark, Episode, Step
 from crespjax.errors import CrespError
 
 
-def worker_count(environments: int, most: int | None) -> int:
+def worker_count(useful: int, most: int | None) -> int:
     """By default, one for each core that this process may use, up to 8."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(environments, most or min(cores, 8))
+    return min(useful, most or min(cores, 8))
 
 
 class Worker:
@@ -77,11 +77,14 @@ class Worker:
 
 
 class Pool:
-    """Numbered environments, dealt out over worker processes. Each starts when it gets its first command."""
+    """Numbered environments, dealt out over worker processes. Each starts when it gets its first command.
 
-    def __init__(self, benchmark: Benchmark, environments: int, count: int | None, timeout: float) -> None:
+    `useful` is the most workers that the caller could keep busy; `count` and `timeout` are `config.workers`.
+    """
+
+    def __init__(self, benchmark: Benchmark, useful: int, count: int | None, timeout: float) -> None:
         self._task = benchmark.task
-        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(worker_count(environments, count))]
+        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(worker_count(useful, count))]
 
     def run(self, commands: Mapping[int, Episode | np.ndarray]) -> dict[int, Step]:
         """Resets or steps each environment named, all workers at once."""

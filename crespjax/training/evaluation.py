@@ -15,6 +15,7 @@ from crespjax.envs.specs import Benchmark, Episode
 from crespjax.training.stacks import FrameStacks
 
 ENVS = ("train", "test")
+MOST_LANES, WORKERS_PER_SEED = 5, 2  # For each seed. More would cost memory, and keep no better pace with training.
 FILMED = 3  # Episodes of the first seed, in each of the two, that the contact sheet and the video show.
 
 
@@ -50,12 +51,16 @@ def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int, row
 def lanes_per_seed(config: ConfigDict) -> int:
     """How many episodes each seed plays at once: the fewest that finish in as few rounds as the limit allows."""
     episodes = config.eval.episodes if config.eval.every else max(2 * config.eval.final_episodes, 1)
-    rounds = math.ceil(episodes / max(config.eval.max_envs // len(config.seeds), 1))
+    rounds = math.ceil(episodes / min(max(config.eval.max_envs // len(config.seeds), 1), MOST_LANES))
     return math.ceil(episodes / rounds)
 
 
+def useful_workers(config: ConfigDict) -> int:
+    return len(config.seeds) * min(lanes_per_seed(config), WORKERS_PER_SEED)
+
+
 def make_pool(config: ConfigDict, benchmark: Benchmark) -> Pool:
-    return Pool(benchmark, len(config.seeds) * lanes_per_seed(config), **config.workers)
+    return Pool(benchmark, useful_workers(config), **config.workers)
 
 
 def table_rows(rollouts: Sequence[Rollout], seeds: Sequence[int], kind: str, env_step: int) -> list[dict[str, Any]]:

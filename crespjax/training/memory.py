@@ -15,7 +15,7 @@ from crespjax.training.schedule import Schedule
 
 GB = 10**9
 # Allowances for the interpreter with JAX, a worker process, and an environment with its OpenGL context.
-PROCESS_BYTES, WORKER_BYTES, ENVIRONMENT_BYTES = 0.7 * GB, 0.2 * GB, 0.06 * GB
+PROCESS_BYTES, WORKER_BYTES, ENVIRONMENT_BYTES = 0.7 * GB, 0.2 * GB, 0.07 * GB
 
 
 class MemoryPlan(NamedTuple):
@@ -51,9 +51,10 @@ def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) 
 
 
 def _process_bytes(config: ConfigDict) -> int:
-    pools = [len(config.seeds), len(config.seeds) * evaluation.lanes_per_seed(config)]
-    workers = sum(worker_count(environments, config.workers.count) for environments in pools)
-    return int(PROCESS_BYTES + workers * WORKER_BYTES + sum(pools) * ENVIRONMENT_BYTES)
+    seeds = len(config.seeds)
+    workers = sum(worker_count(useful, config.workers.count) for useful in (seeds, evaluation.useful_workers(config)))
+    environments = seeds * (1 + evaluation.lanes_per_seed(config))
+    return int(PROCESS_BYTES + workers * WORKER_BYTES + environments * ENVIRONMENT_BYTES)
 
 
 def _learner_bytes(config: ConfigDict) -> int:
