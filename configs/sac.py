@@ -78,6 +78,6 @@ def get_config() -> ConfigDict:
     auxiliary.objective = "none"  # none, cresp, crespt, or module:Class for your own.
 
     config.workers = workers = ConfigDict()
-    workers.count = config_dict.placeholder(int)  # Most processes for training, and for evaluation. None: by cores.
+    workers.count = config_dict.placeholder(int)  # Most processes for training, and for evaluation. None: by seeds.
     workers.timeout = 120.0  # Seconds that one may take to answer.
     return config

@@ -16,7 +16,7 @@ from crespjax.errors import SettingError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".gif"}
-RECENT_BYTES = 48 * 2**20  # Of decoded frames that a video keeps for playing backwards.
+RECENT_BYTES = 24 * 2**20  # Of decoded frames that a video keeps for playing backwards.
 
 
 class Clip(Protocol):

@@ -1,10 +1,14 @@
 """One checkpoint on disk: arrays in orbax's format, and the loop's progress as JSON under a checksum of both."""
 
+import contextlib
+import errno
 import json
 import os
 import shutil
+import sys
+import textwrap
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -51,9 +55,12 @@ def write(folder: Path, checkpoint: Checkpoint) -> None:
     """The checkpoint gets its name only when all of it is on disk."""
     partial = folder / "partial"
     shutil.rmtree(partial, ignore_errors=True)
+    # Orbax would fill the disk first, and then log an error for each array.
+    if shutil.disk_usage(folder).free < sum(array.nbytes for array in checkpoint.arrays.values()) + 2**20:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     try:
         partial.mkdir()
-        with orbax.StandardCheckpointer() as checkpointer:
+        with _checkpointer() as checkpointer:
             checkpointer.save(partial / "arrays", checkpoint.arrays)
         record = {"format_version": FORMAT_VERSION, "checksum": _checksum(*checkpoint), "progress": checkpoint.progress}
         (partial / "progress.json").write_text(json.dumps(record))
@@ -76,7 +83,7 @@ def remove(path: Path) -> None:
 def read(path: Path) -> Checkpoint:
     record = json.loads((path / "progress.json").read_text())
     require_known_format(record, path)
-    with orbax.StandardCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         shapes = checkpointer.metadata(path / "arrays").item_metadata.tree
         target = {name: np.empty(each.shape, each.dtype) for name, each in shapes.items()}
         checkpoint = Checkpoint(record["progress"], checkpointer.restore(path / "arrays", target))
@@ -94,12 +101,24 @@ def read_newest(folder: Path, reader: Callable[[Path], Result]) -> Result | None
         except (CrespError, MemoryError):
             raise
         except Exception as error:  # Each layer, from JSON and zip to TensorStore, has errors of its own.
-            say(f"The checkpoint {path} is damaged ({str(error).partition(chr(10))[0][:200]}). Trying the one before.")
+            say(f"The checkpoint {path} is damaged ({textwrap.shorten(str(error), 200)}). Trying the one before.")
     if candidates:
         raise CrespError(
             f"Every checkpoint in {folder} is damaged. Nothing was changed. Restore a copy, or give another --workdir."
         )
     return None
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[orbax.StandardCheckpointer]:
+    try:
+        with orbax.StandardCheckpointer() as checkpointer:
+            yield checkpointer
+    except Exception:
+        # Each array that was still in flight would print a traceback of its own, and bury the real error.
+        report = sys.unraisablehook
+        sys.unraisablehook = lambda event: None if str(event.exc_value) == "Event loop is closed" else report(event)
+        raise
 
 
 def _checksum(progress: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:

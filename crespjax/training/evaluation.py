@@ -15,7 +15,7 @@ from crespjax.envs.specs import Benchmark, Episode
 from crespjax.training.stacks import FrameStacks
 
 ENVS = ("train", "test")
-MOST_LANES, WORKERS_PER_SEED = 5, 2  # For each seed. More would cost memory, and keep no better pace with training.
+MOST_LANES = 5  # For each seed. More would cost memory, and keep no better pace with training.
 FILMED = 3  # Episodes of the first seed, in each of the two, that the contact sheet and the video show.
 
 
@@ -56,7 +56,8 @@ def lanes_per_seed(config: ConfigDict) -> int:
 
 
 def useful_workers(config: ConfigDict) -> int:
-    return len(config.seeds) * min(lanes_per_seed(config), WORKERS_PER_SEED)
+    """One for each seed, unless the user has asked for a number."""
+    return len(config.seeds) * (lanes_per_seed(config) if config.workers.count else 1)
 
 
 def make_pool(config: ConfigDict, benchmark: Benchmark) -> Pool:

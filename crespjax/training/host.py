@@ -25,6 +25,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def release_freed_memory() -> None:
+    """Returns what compilations and checkpoints have freed. The next update pays the page faults, once."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def free_memory(root: Path = Path("/")) -> int:
     """Bytes, within the limits of a container or a Slurm job. psutil sees only the whole machine."""
     rooms = [psutil.virtual_memory().available]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
+from crespjax.training import host
 from crespjax.training.checkpoints import Checkpoint
 from crespjax.training.collector import Collector
 from crespjax.training.console import say
@@ -107,6 +108,7 @@ class Loop:
         counters = {"updates": updates, "seconds": round(time.monotonic() - self._started, 2)}
         self._recorder.metrics(self._env_step, [counters | row for row in rows])
         self._tally = Tally(len(rows))
+        host.release_freed_memory()
 
     def _start_evaluation(self, kind: str) -> None:
         self._evaluator.start(kind, self._env_step, self._group.policy(self._state), self._recorder.healthy_rows)

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import shutil
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from crespjax.errors import CrespError
 from crespjax.networks.batching import Tree
-from crespjax.training import checkpoints, journal
+from crespjax.training import checkpoints, host, journal
 from crespjax.training.checkpoints import Checkpoint
 from crespjax.training.experience import Experience
 from crespjax.training.placement import Placement, snapshot
@@ -92,7 +93,7 @@ class Saver:
                 self._failed = True
                 free = shutil.disk_usage(self._folder).free
                 raise CrespError(
-                    f"Cannot write to {self._folder}, whose disk has {free / 1e9:.2f} GB free: {str(error)[:300]}\n"
+                    f"Cannot write to {self._folder}, whose disk has {free / 1e9:.2f} GB free: {textwrap.shorten(str(error), 200)}\n"
                     "Earlier checkpoints are intact. Make room, and run the same command to resume."
                 ) from error
 
@@ -103,7 +104,9 @@ class Saver:
         self._prune(journal.segment_end(name))
 
     def _write_checkpoint(self, progress: dict[str, Any], arrays: Tree) -> None:
+        host.release_freed_memory()
         checkpoints.write(self._folder, Checkpoint(progress, checkpoints.flatten(self._placement.get(arrays))))
+        host.release_freed_memory()
         self._prune(progress["step"])
 
     def _prune(self, step: int) -> None:
