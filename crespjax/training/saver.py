@@ -91,9 +91,9 @@ class Saver:
                 write(*arguments)
             except Exception as error:
                 self._failed = True
-                free = shutil.disk_usage(self._folder).free
+                free, reason = shutil.disk_usage(self._folder).free, textwrap.shorten(str(error), 200)
                 raise CrespError(
-                    f"Cannot write to {self._folder}, whose disk has {free / 1e9:.2f} GB free: {textwrap.shorten(str(error), 200)}\n"
+                    f"Cannot write to {self._folder}, whose disk has {free / 1e9:.2f} GB free: {reason}\n"
                     "Earlier checkpoints are intact. Make room, and run the same command to resume."
                 ) from error
 
