@@ -42,7 +42,7 @@ def visible_entries(folder: Path) -> list[Path]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, av.FFmpegError) as error:
+    except (OSError, UnicodeError, av.FFmpegError) as error:
         reason = getattr(error, "strerror", None) or error
         raise SettingError(f"Cannot read {path}: {reason}. Replace or remove it.") from error
 
@@ -76,7 +76,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         self._path = path
         with _reading(path):
-            self._container = av.open(path, metadata_errors="ignore")
+            self._container = av.open(path)
             self._streams = self._container.streams.video[:1]
             packets = [
                 (packet.pts, packet.is_keyframe, packet.is_discard)
