@@ -19,4 +19,10 @@ def get_config() -> ConfigDict:
     auxiliary.cosine_weight = 0.0  # λ: the loss is WSE alone (Eq. 4).
     auxiliary.learning_rate = 1e-3  # Of the auxiliary loss's own Adam.
     auxiliary.hidden = 1024  # Units in the predictor's hidden layer.
+    # The ablations of sections 6.5, 6.6 and B.3.
+    auxiliary.squared_weight = 1.0  # Of WSE. 0 leaves SCS alone.
+    auxiliary.output = "linear"  # Or cos, or mod, which keep ψ within [-1, 1].
+    auxiliary.every_length = False  # Predict for each length from 1 to T (mlen), instead of T alone (flen).
+    auxiliary.summed = False  # The characteristic function of the rewards' sum, instead of their sequence.
+    auxiliary.gaussian = "standard"  # Or min, or max: ω's mean and spread learn to minimise or maximise the loss.
     return config

@@ -22,4 +22,10 @@ def get_config() -> ConfigDict:
     auxiliary.blocks = 3  # The last two stand side by side, for cos and sin.
     auxiliary.heads = 2  # Of attention.
     auxiliary.dropout = 0.1  # On embeddings, attention weights and residual branches.
+    # The ablations of sections 6.5, 6.6 and B.3.
+    auxiliary.squared_weight = 1.0  # Of WSE. 0 leaves SCS alone.
+    auxiliary.output = "linear"  # Or cos, or mod, which keep ψ within [-1, 1].
+    auxiliary.every_length = False  # Predict for each length from 1 to T (mlen), instead of T alone (flen).
+    auxiliary.summed = False  # The characteristic function of the rewards' sum, instead of their sequence.
+    auxiliary.gaussian = "standard"  # Or min, or max: ω's mean and spread learn to minimise or maximise the loss.
     return config

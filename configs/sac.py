@@ -13,7 +13,7 @@ def get_config() -> ConfigDict:
     config.seeds = (0,)  # Trained side by side. The paper uses six.
 
     config.env = env = ConfigDict()
-    env.task = "cartpole_swingup"  # Any task of the dm_control suite, as domain_task.
+    env.task = "cartpole_swingup"  # A dm_control task as domain_task, or your own factory as file.py:function.
     env.action_repeat = config_dict.placeholder(int)  # None: 8 for cartpole, 2 for finger and walker, else 4.
     env.distraction = "color"  # none, color, background, camera, easy, medium or hard.
     env.num_sources = 2  # Training environments, which take turns by episode.
@@ -21,9 +21,14 @@ def get_config() -> ConfigDict:
     env.image_size = 84  # Pixels a side.
     env.frame_stack = 3  # Frames in an observation.
     env.cheap_graphics = False  # No shadows or reflections, and coarse meshes: fast, but not the benchmark.
+    env.time_limit = 10_000  # Your own environment's episodes are cut here, if they have not ended.
 
     config.data = data = ConfigDict()
-    data.backgrounds = ""  # DAVIS 2017, or a folder of your own videos or frame folders.
+    # Folders. Left empty, each is the one that `crespjax data fetch` fills.
+    data.backgrounds = ""  # DAVIS 2017, or your own videos or frame folders.
+    data.images = ""  # Places365, or any images, for the overlay.
+    data.dmcgb = ""  # DMC-GB's palettes and videos.
+    data.allow_partial = False  # Accept less than all of DAVIS or DMC-GB, and label the results so.
 
     config.train = train = ConfigDict()
     train.steps = 500_000  # In all training environments together.
@@ -34,6 +39,7 @@ def get_config() -> ConfigDict:
     evaluation.every = 10_000  # Between evaluations on the test environment. 0: off.
     evaluation.episodes = 10  # In each of those.
     evaluation.final_episodes = 100  # On the test environment, and as many on the training ones together. 0: none.
+    evaluation.modes = ()  # Further test environments, from DMC-GB: color_easy, color_hard, video_easy, video_hard.
     evaluation.max_envs = 32  # Evaluation episodes in flight over all seeds; each holds an OpenGL context.
 
     config.checkpoint = checkpoint = ConfigDict()
@@ -62,9 +68,12 @@ def get_config() -> ConfigDict:
     augment.padding = 0  # The largest random shift, in pixels.
     augment.views = 1  # Of the observation and of the next one.
     augment.share_pass = True  # Views share one pass of the convolutions, and so the parity of their shifts.
+    augment.strong = "none"  # Or overlay, or convolution: the critic also learns from views augmented so.
+    augment.overlay_weight = 0.5  # α in α·observation + (1 - α)·image.
 
     config.learner = learner = ConfigDict()
     learner.batch_size = 128  # Windows in an update.
+    learner.updates_per_step = 1  # After each agent step, each on a new batch.
     learner.discount = 0.99  # γ, per agent step.
     learner.learning_rate = 1e-3  # Of the critic's and the actor's Adam.
     learner.temperature_learning_rate = 1e-3  # Of the temperature's Adam.
@@ -75,7 +84,7 @@ def get_config() -> ConfigDict:
     learner.target_convolutions = False  # The convolutions have a target copy too, as in published DrQ.
 
     config.auxiliary = auxiliary = ConfigDict()
-    auxiliary.objective = "none"  # none, cresp, crespt, or module:Class for your own.
+    auxiliary.objective = "none"  # The other configs set this. module:Class names your own.
 
     config.workers = workers = ConfigDict()
     workers.count = config_dict.placeholder(int)  # Most processes for training, and for evaluation. None: by seeds.

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from crespjax.augment import RandomShift
+from crespjax import augment
+from crespjax.batch import Batch
 from crespjax.networks.actor import Actor, SquashedGaussian
 from crespjax.networks.critic import Critics
 from crespjax.networks.encoder import Convolutions, Projection
@@ -23,7 +24,8 @@ class Agent:
     def __init__(self, config: ConfigDict, action_size: int, tuning: Tuning) -> None:
         network = config.network
         self.action_size, self.tuning = action_size, tuning
-        self._shift = RandomShift(**config.augment)
+        self._augment = config.augment
+        self._shift = augment.RandomShift(config.augment.padding, config.augment.views, config.augment.share_pass)
         self._policy_projection = "critic_projection" if network.shared_projection else "actor_projection"
         self.encoder_parts = ["convolutions", self._policy_projection]
         self.policy_parts = [*self.encoder_parts, "actor"]
@@ -52,6 +54,18 @@ class Agent:
     def views(self, params: Params, observations: jax.Array, key: jax.Array) -> list[jax.Array]:
         """The feature maps of each randomly shifted view."""
         return self._shift.feature_maps(functools.partial(self._apply, "convolutions", params), observations, key)
+
+    def strong_views(self, params: Params, batch: Batch, key: jax.Array) -> list[jax.Array]:
+        """The feature maps of the same views after the strong augmentation, if there is one."""
+        if self._augment.strong == "none":
+            return []
+        views = self._shift.images(batch.observation, key)
+        if self._augment.strong == "overlay":
+            assert batch.overlay is not None
+            views = [augment.overlay(view, batch.overlay, self._augment.overlay_weight) for view in views]
+        else:
+            views = [augment.random_convolution(view, jax.random.fold_in(key, 2 + n)) for n, view in enumerate(views)]
+        return [self._apply("convolutions", params, view) for view in views]
 
     def features(self, params: Params, maps: jax.Array) -> jax.Array:
         """The end of Φ, which the actor and the auxiliary objective read."""

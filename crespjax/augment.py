@@ -1,4 +1,4 @@
-"""DrQ's random shifts, and the feature maps of shifted views."""
+"""Augmentations: DrQ's random shifts with the feature maps of shifted views, and SVEA's strong ones."""
 
 import dataclasses
 from collections.abc import Callable
@@ -39,16 +39,37 @@ class RandomShift:
         others = parity + 2 * jax.random.randint(other_key, corners[1:].shape, 0, self.padding + 1 - parity)
         return jnp.concatenate([corners[:1], others])
 
+    def images(self, images: jax.Array, key: jax.Array) -> list[jax.Array]:
+        """Each view of the square images [B, H, W, C]."""
+        return [crop(self._pad(images), corner, images.shape[1]) for corner in self.corners(key, len(images))]
+
     def feature_maps(
         self, convolve: Callable[[jax.Array], jax.Array], images: jax.Array, key: jax.Array
     ) -> list[jax.Array]:
-        """`convolve` of each view of the square images [B, H, W, C]."""
-        size = images.shape[1]
-        margin = (self.padding, self.padding + 1)  # The extra pixel keeps the shared crop below in bounds.
-        padded = jnp.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
-        corners = self.corners(key, len(images))
+        """`convolve` of each view."""
         if not self._shares:
-            return [convolve(crop(padded, corner, size)) for corner in corners]
+            return [convolve(view) for view in self.images(images, key)]
+        corners = self.corners(key, len(images))
         # Valid convolutions commute with shifts by a multiple of their stride, 2: convolve once and crop the maps.
-        maps = convolve(crop(padded, corners[0] % 2, size + 2 * self.padding))
+        maps = convolve(crop(self._pad(images), corners[0] % 2, images.shape[1] + 2 * self.padding))
         return [crop(maps, corner // 2, maps.shape[1] - self.padding) for corner in corners]
+
+    def _pad(self, images: jax.Array) -> jax.Array:
+        margin = (self.padding, self.padding + 1)  # The extra pixel keeps the shared crop in bounds.
+        return jnp.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
+
+
+def overlay(observations: jax.Array, images: jax.Array, weight: float) -> jax.Array:
+    """α·observation + (1 - α)·image, with one image [B, H, W, 3] on all of a sample's stacked frames."""
+    return weight * observations + (1 - weight) * jnp.tile(images, observations.shape[-1] // 3)
+
+
+def random_convolution(observations: jax.Array, key: jax.Array) -> jax.Array:
+    """255·sigmoid of a 3x3 convolution from RGB to RGB, whose N(0, 1) weights all of a sample's frames share."""
+    count, height, width, channels = observations.shape
+    kernels = jax.random.normal(key, (count, 3, 3, 3, 3))
+    padded = jnp.pad(observations, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge") / 255
+    taps = [padded[:, row : row + height, column : column + width] for row in range(3) for column in range(3)]
+    # One matrix product for each sample: block-diagonal over the frames.
+    matrices = jnp.einsum("brcio,fg->brcfigo", kernels, jnp.eye(channels // 3)).reshape(count, -1, channels)
+    return 255 * jax.nn.sigmoid(jnp.einsum("bhwi,bio->bhwo", jnp.concatenate(taps, axis=-1), matrices))

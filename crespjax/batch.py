@@ -16,3 +16,4 @@ class Batch(NamedTuple):
     terminal: jax.Array  # [B]: the first transition truly ended its episode. Time limits do not count.
     complete: jax.Array  # [B]: all T transitions are stored and in one episode. If not, the last such one repeats.
     source: jax.Array  # [B]: which training environment the window came from.
+    overlay: jax.Array | None = None  # [B, H, W, 3] bytes: unrelated images, if the augmentation blends them in.

@@ -64,7 +64,8 @@ def _literal(text: str, current: Any) -> Any:
     try:
         value = ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
     except (ValueError, SyntaxError):
-        return text
+        names = text.strip("()[] ").split(",")  # The shell has eaten the quotes of ("color_hard","video_hard").
+        return tuple(name.strip() for name in names if name.strip()) if isinstance(current, tuple) else text
     if isinstance(current, tuple):
         return tuple(value) if isinstance(value, list | tuple) else (value,)
     if isinstance(value, float) and value.is_integer() and not isinstance(current, float):

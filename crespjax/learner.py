@@ -37,6 +37,7 @@ class Learner:
     def __init__(self, config: ConfigDict, action_size: int, tuning: Tuning) -> None:
         self.settings = settings = config.learner
         self.agent = agent = Agent(config, action_size, tuning)
+        self._sources = config.env.num_sources
         self.objective = make_objective(config.auxiliary.to_dict())
         self.target_parts = ["critic_projection", "critics"] + ["convolutions"] * settings.target_convolutions
         # Each loss has its own Adam and moves only its own parts. Under one Adam the critic drowns the auxiliary loss.
@@ -105,7 +106,8 @@ class Learner:
             gradients[name] = gradient
             metrics.update({f"{name}_loss": value, **extra})
 
-        differentiate("critic", functools.partial(self._critic_loss, batch, self._target(state, batch, target_key)))
+        target = self._target(state, batch, target_key)
+        differentiate("critic", functools.partial(self._critic_loss, batch, target, view_key))
         differentiate("actor", functools.partial(self._actor_loss, actor_key))
         differentiate("temperature", functools.partial(self._temperature_loss, metrics["entropy"]))
         if self.objective:
@@ -136,7 +138,11 @@ class Learner:
         temperature = jnp.exp(online["log_temperature"])
         return sac.soft_target(batch.rewards[:, 0], discount, agent.values(slow, views, actions), log_prob, temperature)
 
-    def _critic_loss(self, batch: Batch, target: jax.Array, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
+    def _critic_loss(
+        self, batch: Batch, target: jax.Array, view_key: jax.Array, params: Params, views: Views
+    ) -> tuple[jax.Array, Metrics]:
+        # Strongly augmented views regress on the same target, which makes the loss SVEA's F + R.
+        views = views + self.agent.strong_views(params, batch, view_key)
         values = self.agent.values(params, views, batch.actions[:, 0])
         return sac.critic_loss(values, target), {"q_value": values.mean()}
 
@@ -156,8 +162,11 @@ class Learner:
         return self.objective.loss(params["auxiliary"], state.auxiliary, self._inputs(params, views, batch), key)
 
     def _inputs(self, params: Params, views: Views, batch: Batch) -> Inputs:
-        features = self.agent.features(params, views[0])
-        return Inputs(features, batch, self._encoder(params), self.agent.encode_view, self.agent.tuning)
+        agent = self.agent
+        features = [agent.features(params, view) for view in views]
+        return Inputs(
+            features[0], batch, self._encoder(params), agent.encode_view, agent.tuning, features, self._sources
+        )
 
     def _encoder(self, params: Params) -> Params:
         return _pick(params, self.agent.encoder_parts)

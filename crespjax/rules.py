@@ -29,6 +29,8 @@ class Range:
         return f"{kind} {lower}{upper}"
 
 
+COUNT, COUNT_OR_ZERO = Range(1), Range(0)
+POSITIVE, WEIGHT, SHARE = Range(0.0, above=True), Range(0.0), Range(0.0, 1.0, above=True)
 Rule = Range | tuple[str, ...] | type  # A range, a list of names, or a type.
 
 

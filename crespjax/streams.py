@@ -16,6 +16,9 @@ class Purpose(enum.IntEnum):
     TRAINING_EPISODE = 5
     PERIODIC_EPISODE = 6
     FINAL_EPISODE = 7
+    OVERLAY_BANK = 8
+    OVERLAY_CHOICE = 9
+    PROBE = 10
 
 
 def stream(seed: int, purpose: Purpose, *counters: int) -> np.random.SeedSequence:

@@ -3,11 +3,10 @@
 from ml_collections import ConfigDict
 
 from crespjax.config import flatten
-from crespjax.envs.specs import DISTRACTIONS
+from crespjax.envs.specs import DISTRACTIONS, MODES, is_factory
 from crespjax.errors import SettingError, unknown
-from crespjax.rules import Range, Rule, check
+from crespjax.rules import COUNT, COUNT_OR_ZERO, POSITIVE, SHARE, Range, Rule, check
 
-COUNT, COUNT_OR_ZERO, POSITIVE = Range(1), Range(0), Range(0.0, above=True)
 OPTIONAL = {"env.action_repeat", "workers.count"}
 
 # Every key but those of the auxiliary objective, which checks its own.
@@ -22,13 +21,18 @@ RULES: dict[str, Rule] = {
     "env.image_size": Range(8, 512),
     "env.frame_stack": COUNT,
     "env.cheap_graphics": bool,
+    "env.time_limit": COUNT,
     "data.backgrounds": str,
+    "data.images": str,
+    "data.dmcgb": str,
+    "data.allow_partial": bool,
     "train.steps": COUNT,
     "train.init_steps": COUNT,
     "train.log_every": COUNT,
     "eval.every": COUNT_OR_ZERO,
     "eval.episodes": COUNT,
     "eval.final_episodes": COUNT_OR_ZERO,
+    "eval.modes": tuple,
     "eval.max_envs": COUNT,
     "checkpoint.every": COUNT_OR_ZERO,
     "wandb.mode": ("disabled", "offline", "online"),
@@ -47,13 +51,16 @@ RULES: dict[str, Rule] = {
     "augment.padding": COUNT_OR_ZERO,
     "augment.views": COUNT,
     "augment.share_pass": bool,
+    "augment.strong": ("none", "overlay", "convolution"),
+    "augment.overlay_weight": SHARE,
     "learner.batch_size": COUNT,
+    "learner.updates_per_step": COUNT,
     "learner.discount": Range(0.0, 1.0, below=True),
     "learner.learning_rate": POSITIVE,
     "learner.temperature_learning_rate": POSITIVE,
     "learner.initial_temperature": POSITIVE,
     "learner.actor_every": COUNT,
-    "learner.target_rate": Range(0.0, 1.0, above=True),
+    "learner.target_rate": SHARE,
     "learner.target_every": COUNT,
     "learner.target_convolutions": bool,
     "auxiliary.objective": str,
@@ -87,6 +94,15 @@ def validate(config: ConfigDict) -> None:
             f"network.convolutions={layers} leaves nothing of env.image_size={size}: use at most {(size + 1) // 4}."
         )
     check("augment.padding", config.augment.padding, Range(0, size // 2))
+    for mode in config.eval.modes:
+        check("eval.modes", mode, MODES)
+    if len(set(config.eval.modes)) < len(config.eval.modes):
+        raise SettingError(f"eval.modes={config.eval.modes} names a mode twice.")
+    if is_factory(config.env.task) and (config.env.distraction != "none" or config.eval.modes):
+        raise SettingError(
+            "Distractions and modes apply to the dm_control suite only. For your own environment, set "
+            "env.distraction=none and leave eval.modes empty."
+        )
 
 
 def validate_budget(config: ConfigDict, episode_length: int, window_length: int) -> None:

@@ -1,14 +1,15 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import hypothesis
 import jax
 import pytest
 import runs
-from helpers import write_frames
+from helpers import random_palettes, write_frames, write_palettes, write_video
 
-from crespjax.datasets.backgrounds import Split
+from crespjax.datasets.backgrounds import davis_names
 
 # Before dm_control is imported. Workers inherit it; test_workers.py checks the choice that they make alone.
 os.environ.setdefault("MUJOCO_GL", "egl" if sys.platform == "linux" else "glfw")
@@ -28,19 +29,45 @@ def compilation_cache(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-@pytest.fixture(scope="session")
-def davis_names() -> Split:
-    from crespjax.envs.benchmark import DAVIS
-
-    return DAVIS
+@pytest.fixture(scope="session", autouse=True)
+def empty_data_cache(tmp_path_factory):
+    os.environ["CRESPJAX_DATA"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")
-def davis(tmp_path_factory, davis_names):
+def images(tmp_path_factory):
+    """A stand-in for Places365."""
+    folder = tmp_path_factory.mktemp("images") / "places"
+    write_frames(folder, 0, 12, "{}.jpg")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dmcgb(tmp_path_factory):
+    """Made-up files in DMC-GB's layout, which count as a partial set."""
+    root = tmp_path_factory.mktemp("dmcgb")
+    for number, kind in enumerate(["easy", "hard"]):
+        write_palettes(root / f"color_{kind}.pt", random_palettes(number))
+        (root / f"video_{kind}").mkdir()
+        for index in (0, 1, 2, 10):
+            write_video(root / f"video_{kind}" / f"video{index}.mp4", index, 3)
+    return root
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Files that cannot ship with the project, in the folder that CRESPJAX_TEST_DATA names."""
+    if "CRESPJAX_TEST_DATA" not in os.environ:
+        pytest.skip("CRESPJAX_TEST_DATA is not set.")
+    return Path(os.environ["CRESPJAX_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def davis(tmp_path_factory):
     """A folder in which DAVIS's archive seems to have been unzipped, masks included."""
     root = tmp_path_factory.mktemp("downloads")
     top = root / "DAVIS-2017-trainval-480p" / "DAVIS"
-    for number, name in enumerate(davis_names.train + davis_names.test):
+    for number, name in enumerate(davis_names().train + davis_names().test):
         write_frames(top / "JPEGImages" / "480p" / name, number, 5 + number % 3, "{:05d}.jpg")
         write_frames(top / "Annotations" / "480p" / name, 1000 + number, 1, "{:05d}.png")
     return root

@@ -1,3 +1,5 @@
+import pickle
+
 import av
 import jax
 import numpy as np
@@ -23,12 +25,13 @@ TINY = {
     "eval.final_episodes": 2,
     "workers.count": 1,
 }
-TINY_PREDICTOR = {"auxiliary.frequencies": 4, "auxiliary.width": 8, "auxiliary.blocks": 2}
+TINY_AUXILIARY = {"frequencies": 4, "width": 8, "blocks": 2, "hidden": 8, "latent": 4, "filters": 4}
 
 
 def tiny_settings(name, **changes):
     """Settings under which a shipped config trains in seconds. In `changes`, `__` stands for a dot."""
-    predictor = {"crespt": TINY_PREDICTOR, "quick": TINY_PREDICTOR, "cresp": {"auxiliary.hidden": 8}}.get(name, {})
+    keys = crespjax.get_config(name).auxiliary
+    predictor = {f"auxiliary.{key}": value for key, value in TINY_AUXILIARY.items() if key in keys}
     return TINY | predictor | {key.replace("__", "."): value for key, value in changes.items()}
 
 
@@ -89,6 +92,18 @@ def write_frames(folder, seed, count, pattern="{}.png"):
     folder.mkdir(parents=True)
     for index, frame in enumerate(clip_frames(seed, count)):
         frame.save(folder / pattern.format(index))
+
+
+def random_palettes(seed, count=5):
+    random = np.random.default_rng(seed)
+    return [
+        {part: random.random(3) for part in ("grid_rgb1", "grid_rgb2", "self_rgb", "skybox_rgb")} for _ in range(count)
+    ]
+
+
+def write_palettes(path, content):
+    """In the old format of torch.save."""
+    path.write_bytes(b"".join(pickle.dumps(part, 2) for part in (0x1950A86A20F9469CFC6C, 1001, {}, content, [])))
 
 
 def write_video(path, seed, count, codec="libx264", pixel_format="yuv420p", options=None):

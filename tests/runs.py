@@ -87,8 +87,8 @@ def final_state(workdir):
     return {name: array for name, array in arrays.items() if name.startswith("state.")}
 
 
-def assert_same_run(actual, expected):
-    for name in ("metrics.csv", "eval.csv"):
+def assert_same_run(actual, expected, tables=("metrics.csv", "eval.csv")):
+    for name in tables:
         assert rows(actual, name) == rows(expected, name) != []
     np.testing.assert_equal(final_state(actual), final_state(expected))
 

@@ -10,7 +10,7 @@ from helpers import clip_frames, write_frames, write_video
 from PIL import Image
 
 from crespjax.datasets import clips
-from crespjax.datasets.backgrounds import split_clips
+from crespjax.datasets.backgrounds import davis_names, split_clips
 from crespjax.errors import SettingError
 
 TOP = "DAVIS-2017-trainval-480p"
@@ -26,22 +26,22 @@ def frames_of(path, order=None):
 
 
 @pytest.mark.parametrize("level", ["", TOP, f"{TOP}/DAVIS", f"{TOP}/DAVIS/JPEGImages", f"{TOP}/DAVIS/JPEGImages/480p"])
-def test_davis_is_found_from_any_level(level, davis, davis_names):
-    split = split_clips(str(davis / level), davis_names, 2, None)
+def test_davis_is_found_from_any_level(level, davis):
+    split = split_clips(str(davis / level), 2, None)
     assert (split.dataset, names(split.train), len(split.test)) == ("davis", ["bear", "bmx-bumps"], 30)
     assert {path.parent.parent.name for path in split.train + split.test} == {"JPEGImages"}
 
 
-def test_davis_with_a_missing_clip_or_only_masks_is_refused(davis, davis_names, tmp_path):
+def test_davis_with_a_missing_clip_or_only_masks_is_refused(davis, tmp_path):
     shutil.copytree(davis / TOP, tmp_path / TOP, ignore=shutil.ignore_patterns("judo"))
     with pytest.raises(SettingError, match=r"lacks 1 .*judo"):
-        split_clips(str(tmp_path), davis_names, 2, None)
+        split_clips(str(tmp_path), 2, None)
     for level in ("Annotations", "Annotations/480p"):
         with pytest.raises(SettingError, match="DAVIS"):
-            split_clips(str(davis / TOP / "DAVIS" / level), davis_names, 2, None)
+            split_clips(str(davis / TOP / "DAVIS" / level), 2, None)
 
 
-def test_own_clips_split_in_natural_order_whatever_lies_beside_them(tmp_path, davis_names):
+def test_own_clips_split_in_natural_order_whatever_lies_beside_them(tmp_path):
     root = tmp_path / "mes vidéos"
     for number, name in enumerate(["clip 1", "dog", "clip 10"]):
         write_frames(root / name, number, 3)
@@ -52,35 +52,35 @@ def test_own_clips_split_in_natural_order_whatever_lies_beside_them(tmp_path, da
     for junk in (".DS_Store", "._clip 2.MP4", "notes.txt", "clip 1/._0.png", "clip 1/Thumbs.db"):
         (root / junk).write_bytes(b"junk")
     for count in (1, 2, 3):
-        split = split_clips(str(root), davis_names, count, None)
+        split = split_clips(str(root), count, None)
         assert names(split.train) == ["clip 1", "clip 2.MP4", "Clip 3.mov"][:count]
         assert (split.dataset, names(split.test)) == ("custom", ["dog", "train.mkv"])
-    assert names(split_clips(str(root), davis_names, 5, None).test) == ["train.mkv"]
+    assert names(split_clips(str(root), 5, None).test) == ["train.mkv"]
 
 
-def test_a_users_own_split_is_respected(tmp_path, davis_names):
+def test_a_users_own_split_is_respected(tmp_path):
     for number, name in enumerate(["test/a", "test/b", "Train/c", "Train/d"]):
         write_frames(tmp_path / name, number, 2)
-    split = split_clips(str(tmp_path), davis_names, 2, None)
+    split = split_clips(str(tmp_path), 2, None)
     assert (names(split.train), names(split.test)) == (["c", "d"], ["a", "b"])
     with pytest.raises(SettingError, match="holds 2 training and 2 test clips, but this run needs 3 and 1"):
-        split_clips(str(tmp_path), davis_names, 3, None)
+        split_clips(str(tmp_path), 3, None)
 
 
-def test_a_copy_in_both_sets_is_refused(tmp_path, davis_names):
+def test_a_copy_in_both_sets_is_refused(tmp_path):
     write_video(tmp_path / "a.mp4", 0, 3)
     shutil.copy(tmp_path / "a.mp4", tmp_path / "b.mp4")
     with pytest.raises(SettingError, match=r"b\.mp4 is a copy of .*a\.mp4"):
-        split_clips(str(tmp_path), davis_names, 1, None)
+        split_clips(str(tmp_path), 1, None)
 
 
 @pytest.mark.parametrize("broken", ["a/1.png", "z.mp4"])
-def test_an_unreadable_file_is_named(broken, tmp_path, davis_names):
+def test_an_unreadable_file_is_named(broken, tmp_path):
     write_frames(tmp_path / "a", 0, 3)
     write_frames(tmp_path / "b", 1, 3)
     (tmp_path / broken).write_bytes(b"not a picture")
     with pytest.raises(SettingError, match=broken):
-        split_clips(str(tmp_path), davis_names, 1, None)
+        split_clips(str(tmp_path), 1, None)
 
 
 def test_frames_as_people_save_them_equal_clean_ones(tmp_path):
@@ -125,3 +125,26 @@ def test_a_closed_video_is_freed_without_the_garbage_collector(tmp_path):
         assert alive() is None
     finally:
         gc.enable()
+
+
+def test_part_of_davis_is_used_only_when_asked_for_and_is_labelled(davis, tmp_path):
+    shutil.copytree(davis / TOP, tmp_path / TOP, ignore=shutil.ignore_patterns("judo", "bear"))
+    with pytest.raises(SettingError, match=r"data\.allow_partial=True"):
+        split_clips(str(tmp_path), 2, None)
+    split = split_clips(str(tmp_path), 2, None, allow_partial=True)
+    assert (split.dataset, names(split.train), len(split.test)) == ("davis_partial", ["bmx-bumps", "boat"], 29)
+    assert split_clips(str(davis), 2, None, allow_partial=True).dataset == "davis"
+
+
+def test_the_lists_of_clips_are_the_librarys():
+    from distracting_control import background
+
+    lists = davis_names()
+    assert names(lists.train) == background.DAVIS17_TRAINING_VIDEOS
+    assert names(lists.test) == background.DAVIS17_VALIDATION_VIDEOS
+
+
+def test_sixteen_bit_grey_equals_eight_bit(tmp_path):
+    grey = np.asarray(clip_frames(0, 1)[0].convert("L"))
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "1.png")
+    np.testing.assert_array_equal(frames_of(tmp_path)[0], np.dstack([grey] * 3))

@@ -18,7 +18,7 @@ def start(seeds, platform="cpu", on_device=False, dtype="float32"):
         tuning = dataclasses.replace(tuning, chunk_pixels=2400, chunk_rows=8)  # Several chunks, as at full size.
     group = Group(config, 3, Placement(len(seeds)), tuning)
     experience = random_experience(config, group, on_device)
-    return group, experience, group.init(experience.example())
+    return group, experience, group.init(experience.sample(0))
 
 
 def gradients(state):
@@ -63,10 +63,9 @@ def test_accelerator_updates_lower_with_real_convolutions_and_exact_phases(tunin
         )
     assert "stablehlo.convolution" in text
     assert "callback" not in text
-    # [seed, batch, T] x [seed, κ, T]
-    (phase,) = [
-        line for line in text.splitlines() if "dot_general" in line and "(tensor<1x8x2xf32>, tensor<1x4x2xf32>)" in line
-    ]
+    # [seed, batch, 1, T] x [seed, κ, T]
+    operands = "(tensor<1x8x1x2xf32>, tensor<1x4x2xf32>)"
+    (phase,) = [line for line in text.splitlines() if "dot_general" in line and operands in line]
     assert "HIGHEST" in phase
 
 

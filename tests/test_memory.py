@@ -21,7 +21,7 @@ def plan(card_bytes=None, host_bytes=64 * GB, steps=500_000, location="auto"):
     placement = types.SimpleNamespace(platform="gpu" if card_bytes else "cpu", devices=[card], seeds=6, per_device=6)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(host, "free_memory", lambda: host_bytes)
-        return plan_memory(config, types.SimpleNamespace(episode_length=500), placement)
+        return plan_memory(config, types.SimpleNamespace(shortest_episode=500, renders_in_software=False), placement)
 
 
 def test_replay_goes_on_the_device_if_it_fits_and_else_on_the_host():

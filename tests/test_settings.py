@@ -50,6 +50,13 @@ BACKGROUND = "--config.env.distraction=background"
         (BACKGROUND + " --config.data.backgrounds={}/absent", "absent is missing"),
         (BACKGROUND + " --config.data.backgrounds={}/empty", "holds no video files and no folders of frames"),
         (BACKGROUND + " --config.data.backgrounds={}/few", "holds 2 clips, but this run needs 3"),
+        ("--config.eval.modes=(color_hard,video_hrad)", "Did you mean 'video_hard'?"),
+        ("--config.eval.modes=color_hard", "run `crespjax data fetch dmcgb`"),
+        ("--config.augment.strong=overlay", "The overlay needs images. Set data.images"),
+        ("--config.augment.strong=overlay --config.data.images={}/empty", "holds no images"),
+        ("--config.env.task=mine.py:make", "set env.distraction=none"),
+        ("--config=misa --config.env.num_sources=17", "env.num_sources is at most 16"),
+        ("--config=cresp --config.auxiliary.squared_weight=0", "are both 0"),
         ("--workdir={}/few", "is neither a run nor an empty folder"),
     ],
 )
@@ -77,6 +84,9 @@ def test_a_mistake_stops_with_one_message_before_any_compilation(arguments, mess
         ("env.dynamic", "false", False),
         ("env.action_repeat", "2", 2),
         ("data.backgrounds", "2017", "2017"),
+        ("eval.modes", "(color_hard, video_easy)", ("color_hard", "video_easy")),
+        ("eval.modes", "video_easy", ("video_easy",)),
+        ("eval.modes", "", ()),
     ],
 )
 def test_values_are_read_as_people_type_them(key, text, value):
@@ -108,6 +118,15 @@ def test_shipped_configs_are_valid_and_documented(path):
     make_objective(config.auxiliary.to_dict())
     page = (runs.ROOT / "docs" / "configuration.md").read_text()
     assert [key for key, _ in flatten(config) if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize(("task", "size"), [("walker_walk", 512), ("walker_stand", 512), ("walker_run", 256)])
+def test_sveas_batch_follows_the_task_unless_it_is_set(task, size):
+    config = crespjax.get_config("svea_100k")
+    override(config, "env.task", task)
+    assert config.learner.batch_size == size
+    override(config, "learner.batch_size", "64")
+    assert config.learner.batch_size == 64
 
 
 def test_every_package_ships():

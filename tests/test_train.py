@@ -51,7 +51,7 @@ def test_the_tables_have_their_columns_and_one_row_for_each_event(reference_run)
 
 def test_the_records_and_media_are_written(reference_run):
     record = json.loads((reference_run / "run.json").read_text())
-    assert (record["format_version"], record["status"], record["failed_seeds"]) == (1, "finished", {})
+    assert (record["format_version"], record["status"], record["failed_seeds"]) == (2, "finished", {})
     assert record["starts"][0]["versions"]["jax"] == jax.__version__
     assert json.loads((reference_run / "config.json").read_text())["auxiliary"]["objective"] == "crespt"
     for name in ("curve.png", "scenes.png"):

@@ -14,14 +14,14 @@ from crespjax.envs.specs import Episode, Scene
 from crespjax.envs.startup import prepare_benchmark
 from crespjax.errors import CrespError, RenderingError
 
-ENV = tiny().env.to_dict()
+CONFIG = tiny()
 
 
 @pytest.fixture(scope="module")
 def benchmark():
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("MUJOCO_GL")
-        return prepare_benchmark(ENV, "", 120)
+        return prepare_benchmark(CONFIG)
 
 
 def test_environments_do_not_depend_on_their_worker_or_their_neighbours(benchmark):
@@ -47,7 +47,7 @@ def test_even_a_hung_worker_dies_with_a_parent_that_has_no_main_guard(tmp_path):
     script.write_text(
         "from crespjax.envs.pool import Worker\n"
         "worker = Worker('egl', 120)\n"
-        f"worker.send('prepare', {ENV}, '')\n"
+        f"worker.send('prepare', {CONFIG.env.to_dict()}, {CONFIG.data.to_dict()}, ())\n"
         "print(worker.receive().action_size, flush=True)\n"
         "input()\n"
     )
@@ -64,4 +64,4 @@ def test_missing_opengl_names_the_packages_and_respects_the_users_backend(monkey
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "none.json"))
     monkeypatch.setenv("MUJOCO_GL", "egl")
     with pytest.raises(RenderingError, match=r"(?s)MUJOCO_GL is set to 'egl'.*apt-get install -y libegl1"):
-        prepare_benchmark(ENV, "", 120)
+        prepare_benchmark(CONFIG)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from crespjax.analysis import timing
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Benchmark, Episode
-from crespjax.training import host
+from crespjax.training import evaluation, host
 from crespjax.training.console import say
 from crespjax.training.memory import GB, plan_memory
 from crespjax.training.placement import Placement
@@ -23,14 +23,16 @@ from crespjax.training.schedule import Schedule
 
 def doctor(config: ConfigDict) -> None:
     """Runs every check that training would, then times a few frames and updates. It writes no run."""
-    config, benchmark = prepare(config)
+    config, benchmark, images = prepare(config)
     placement, seeds, schedule = Placement(len(config.seeds)), len(config.seeds), Schedule(config)
     say(f"Devices   {placement.describe()} in use, of {jax.local_device_count()} (JAX {jax.__version__})")
     frame_seconds = _frame_seconds(config, benchmark)
     say(f"Renderer  {benchmark.renderer} through {benchmark.gl_backend}, {1 / frame_seconds:.0f} frames a second")
     clips = len({clip for scene in benchmark.train for clip in scene.clips})
-    found = f"{benchmark.dataset}: {clips} training and {len(benchmark.test.clips)} test clips"
-    say(f"Data      {found if benchmark.dataset else 'none needed'}")
+    found = [f"{benchmark.dataset}: {clips} training and {len(benchmark.test.clips)} test clips"] * bool(clips)
+    found += [mode.name + " (partial)" * mode.partial for mode in benchmark.modes]
+    found += [f"{len(images):,} images to overlay"] if images else []
+    say(f"Data      {'; '.join(found) or 'none needed'}")
     plan, free = plan_memory(config, benchmark, placement), host.free_memory()
     say(f"Memory    {plan.describe()}; about {plan.host_bytes / GB:.1f} GB of the host's {free / GB:.1f} GB in all")
 
@@ -42,10 +44,9 @@ def doctor(config: ConfigDict) -> None:
     say(f"Disk      about {disk / GB:.1f} GB; {shutil.disk_usage('.').free / GB:.1f} GB are free here")
 
     update_seconds = update.median()
-    periodic = config.train.steps // config.eval.every * config.eval.episodes if config.eval.every else 0
-    frames = schedule.total + (periodic + 2 * config.eval.final_episodes) * benchmark.episode_length
+    frames = schedule.total + evaluation.episode_count(config) * benchmark.episode_length
     learning, rendering = (
-        seeds * (schedule.total - config.train.init_steps) * update_seconds,
+        seeds * schedule.updates(schedule.total) * update_seconds,
         seeds * frames * frame_seconds,
     )
     shortest, longest = map(tqdm.format_interval, (max(learning, rendering), learning + rendering))
@@ -59,8 +60,9 @@ def _frame_seconds(config: ConfigDict, benchmark: Benchmark) -> float:
     """Per agent step of the test environment, with as many environments stepping as there are seeds."""
     slots, rounds = range(len(config.seeds)), min(50, benchmark.episode_length)
     with closing(Pool(benchmark, len(slots), **config.workers)) as pool:
-        pool.run({slot: Episode(benchmark.test, slot, slot) for slot in slots})
+        resets = {slot: Episode(benchmark.test, slot, slot) for slot in slots}
+        steps, action = pool.run(resets), np.zeros(benchmark.action_size)
         start = time.perf_counter()
         for _ in range(rounds):
-            pool.run(dict.fromkeys(slots, np.zeros(benchmark.action_size)))
+            steps = pool.run({slot: resets[slot] if steps[slot].last else action for slot in slots})
         return (time.perf_counter() - start) / rounds / len(slots)

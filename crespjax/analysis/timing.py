@@ -1,5 +1,6 @@
 """Timing the update that training runs, on random frames."""
 
+import json
 import statistics
 import time
 
@@ -8,10 +9,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from crespjax import validation
+from crespjax.datasets.images import ImageFolder
 from crespjax.networks.tuning import Tuning
 from crespjax.training.experience import Experience
 from crespjax.training.group import Group
 from crespjax.training.memory import MemoryPlan
+from crespjax.training.overlays import Overlays
 from crespjax.training.placement import Placement
 
 ACTION_SIZE = 6  # As in walker and cheetah.
@@ -22,7 +25,9 @@ def random_experience(config: ConfigDict, group: Group, on_device: bool) -> Expe
     """Replay that holds one episode of noise for each seed. A seed's noise is the same in any group."""
     size, action_size = config.env.image_size, group.learner.agent.action_size
     plan = MemoryPlan(TRANSITIONS, TRANSITIONS + 1, on_device, replay_bytes=0, host_bytes=0)
-    experience = Experience(config, action_size, group.learner.objective, plan, group.placement)
+    images = ImageFolder(config.data.images) if config.augment.strong == "overlay" else None
+    overlays = Overlays(config, images, group.placement) if images else None
+    experience = Experience(config, action_size, group.learner.objective, plan, group.placement, overlays)
     generators = dict(enumerate(map(np.random.default_rng, config.seeds)))
 
     def frame(random: np.random.Generator) -> np.ndarray:
@@ -43,7 +48,7 @@ class UpdateTimer:
         self.placement = Placement(len(config.seeds))
         self._group = Group(config, action_size, self.placement, tuning)
         self._experience = random_experience(config, self._group, on_device=self.placement.platform != "cpu")
-        self._state = self._group.init(self._experience.example())
+        self._state = self._group.init(self._experience.sample(0))
         self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self._state))
         self.mean(2)
 
@@ -60,13 +65,14 @@ class UpdateTimer:
         return statistics.median(self.mean(updates) for _ in range(7))
 
 
-def benchmark(config: ConfigDict) -> dict[str, object]:
+def benchmark(config: ConfigDict) -> None:
     validation.validate(config)
     timer = UpdateTimer(config)
-    return {
+    result = {
         "config": config.name,
         "device": timer.placement.describe(),
         "jax": jax.__version__,
         "seeds": len(config.seeds),
         "seconds_per_update_and_seed": timer.median(),
     }
+    print(json.dumps(result))

@@ -5,12 +5,24 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from crespjax.auxiliary.objective import Inputs, Objective
+from crespjax.auxiliary.objective import Inputs, Objective, setting
 from crespjax.errors import SettingError, unknown
 
-__all__ = ["Inputs", "Objective", "make_objective"]
+__all__ = ["Inputs", "Objective", "make_objective", "setting"]
 
-SHIPPED = {"cresp": "crespjax.auxiliary.spectral:Cresp", "crespt": "crespjax.auxiliary.spectral:CrespT"}
+SHIPPED = {
+    "cresp": "crespjax.auxiliary.spectral:Cresp",
+    "crespt": "crespjax.auxiliary.spectral:CrespT",
+    "crespt_released": "crespjax.auxiliary.released:ReleasedCrespT",
+    "curl": "crespjax.auxiliary.curl:Curl",
+    "dbc": "crespjax.auxiliary.dbc:Dbc",
+    "misa": "crespjax.auxiliary.misa:Misa",
+    "rdp": "crespjax.auxiliary.rdp:Rdp",
+    "rdp_bm": "crespjax.auxiliary.rdp_bm:RdpBm",
+    "rsp": "crespjax.auxiliary.rsp:Rsp",
+    "tdp": "crespjax.auxiliary.tdp:Tdp",
+    "vae": "crespjax.auxiliary.vae:Vae",
+}
 
 
 def make_objective(settings: Mapping[str, Any]) -> Objective | None:

@@ -2,16 +2,23 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import optax
+from ml_collections import ConfigDict
 
 from crespjax.batch import Batch
 from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.tuning import Tuning
-from crespjax.rules import Range, check
+from crespjax.rules import COUNT, POSITIVE, Rule, check
+
+
+def setting(rule: Rule) -> Any:
+    """A field of an objective whose value must obey `rule`."""
+    return dataclasses.field(metadata={"rule": rule})
 
 
 class Inputs(NamedTuple):
@@ -22,6 +29,12 @@ class Inputs(NamedTuple):
     encoder: Tree  # Φ's parameters.
     encode: Callable[[Tree, jax.Array, jax.Array], jax.Array]  # (parameters, observations, key) -> Φ of a new view.
     tuning: Tuning
+    views: Sequence[jax.Array] = ()  # Φ of every view. `features` is the first.
+    sources: int = 1  # How many training environments `batch.source` counts.
+
+    def with_actions(self) -> jax.Array:
+        """`features` beside the window's actions: [B, D + T·A]."""
+        return jnp.concatenate([self.features, self.batch.actions.reshape(len(self.features), -1)], axis=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,17 +44,21 @@ class Objective(abc.ABC):
     The fields of a subclass are the keys of `config.auxiliary`. Its methods are pure and written for one seed.
     """
 
-    learning_rate: float
-    length: int  # T, the number of transitions in a window.
+    learning_rate: float = setting(POSITIVE)
+    length: int = setting(COUNT)  # T, the number of transitions in a window.
 
     def __post_init__(self) -> None:
-        check("auxiliary.learning_rate", self.learning_rate, Range(0.0, above=True))
-        check("auxiliary.length", self.length, Range(1))
+        for field in dataclasses.fields(self):
+            if "rule" in field.metadata:
+                check(f"auxiliary.{field.name}", getattr(self, field.name), field.metadata["rule"])
 
     @property
     def reads_last_observation(self) -> bool:
         """Whether batches must hold the observation T steps on."""
         return False
+
+    def check_config(self, config: ConfigDict) -> None:  # noqa: B027 (Most objectives suit any.)
+        """Raises a `SettingError` if the objective cannot work with the other settings."""
 
     @abc.abstractmethod
     def initial_params(self, key: jax.Array, inputs: Inputs) -> Tree:

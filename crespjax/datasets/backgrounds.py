@@ -1,44 +1,48 @@
 """Finding background clips in a folder, and splitting them into training and test sets."""
 
+import ast
 import contextlib
 import hashlib
+import importlib.metadata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from crespjax.datasets.catalogue import locate
 from crespjax.datasets.clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameFolder, open_clip, visible_entries
 from crespjax.errors import SettingError
 
 DEPTH = 5  # Of folders searched: enough for downloads/DAVIS-2017-trainval-480p/DAVIS/JPEGImages/480p/bear.
 TRAIN_FOLDERS, TEST_FOLDERS = ("train", "training"), ("test", "testing", "val", "validation")
-ADVICE = (
-    "Set data.backgrounds to DAVIS 2017 (trainval, 480p, from https://davischallenge.org), "
-    "or to a folder of your own video files or frame folders."
-)
+ALTERNATIVE = "DAVIS 2017 or to a folder of your own video files or frame folders"
 
 
 class Split(NamedTuple):
-    dataset: str  # "davis" or "custom".
+    dataset: str  # "davis", "davis_partial" or "custom".
     train: list[Path]
     test: list[Path]
 
 
-def split_clips(folder: str, davis: Split, train_count: int | None, test_count: int | None) -> Split:
+def davis_names() -> Split:
+    """The benchmark's two lists. Importing their module would start OpenGL, so they are read from its source."""
+    source = importlib.metadata.distribution("distracting-control").locate_file("distracting_control/background.py")
+    statements = ast.parse(source.read_text()).body
+    lists = {ast.unparse(each.targets[0]): each.value for each in statements if isinstance(each, ast.Assign)}
+    names = (ast.literal_eval(lists[f"DAVIS17_{split}_VIDEOS"]) for split in ("TRAINING", "VALIDATION"))
+    return Split("davis", *([Path(name) for name in each] for each in names))
+
+
+def split_clips(folder: str, train_count: int | None, test_count: int | None, allow_partial: bool = False) -> Split:
     """The first `train_count` training clips and `test_count` test clips (None: all), checked readable and disjoint.
 
-    `davis` holds the names on the benchmark's two lists. Other clips are split by the user's own train and test
-    folders, or else the last third are the test set.
+    Other clips than DAVIS's go by the user's own train and test folders, or else the last third are the test set.
     """
-    if not folder:
-        raise SettingError(f"This distraction needs background clips. {ADVICE}")
-    root = Path(folder).expanduser().resolve()
-    if not root.is_dir():
-        raise SettingError(f"data.backgrounds: {root} {'is not a folder' if root.exists() else 'is missing'}. {ADVICE}")
+    root = locate("data.backgrounds", folder, ["davis"], "This distraction needs background clips", ALTERNATIVE)
     clips = list(_find(root, DEPTH))
     if not clips:
-        raise SettingError(f"data.backgrounds: {root} holds no video files and no folders of frames. {ADVICE}")
-    wanted = Split("davis", davis.train[:train_count], davis.test[:test_count])
-    split = _as_davis(root, clips, davis, wanted) or _as_custom(root, clips, train_count, test_count)
+        raise SettingError(f"data.backgrounds: {root} holds no video files and no folders of frames.")
+    split = _as_davis(root, clips, train_count, test_count, allow_partial)
+    split = split or _as_custom(root, clips, train_count, test_count)
     seen = {_fingerprint(path): path for path in split.train}
     for path in split.test:
         if twin := seen.get(_fingerprint(path)):
@@ -64,7 +68,10 @@ def _find(folder: Path, depth: int) -> Iterator[Path]:
         yield folder
 
 
-def _as_davis(root: Path, clips: Sequence[Path], davis: Split, wanted: Split) -> Split | None:
+def _as_davis(
+    root: Path, clips: Sequence[Path], train_count: int | None, test_count: int | None, allow_partial: bool
+) -> Split | None:
+    davis = davis_names()
     names = {path.name for path in davis.train + davis.test}
     # Where both resolutions are present, the benchmark's comes last and wins.
     known = {clip.name: clip for clip in sorted(clips, key=lambda c: c.parent.name == "480p") if clip.name in names}
@@ -74,13 +81,16 @@ def _as_davis(root: Path, clips: Sequence[Path], davis: Split, wanted: Split) ->
     # Some of the names, such as "dog" and "train", are anyone's.
     if "JPEGImages" not in layouts and len(known) < len(davis.test):
         return None
-    missing = [path.name for path in wanted.train + wanted.test if path.name not in known]
-    if missing:
+    missing = [path.name for path in davis.train[:train_count] + davis.test[:test_count] if path.name not in known]
+    train, test = ([known[path.name] for path in each if path.name in known] for each in (davis.train, davis.test))
+    enough = len(train) >= (train_count or 1) and test
+    if missing and not (allow_partial and enough):
         raise SettingError(
             f"data.backgrounds: {root} looks like DAVIS, but lacks {len(missing)} of the clips that this run needs "
-            f"({', '.join(missing[:5])}{', ...' * (len(missing) > 5)}). Unzip all of DAVIS-2017-trainval-480p.zip."
+            f"({', '.join(missing[:5])}{', ...' * (len(missing) > 5)}). Unzip all of DAVIS-2017-trainval-480p.zip"
+            + (", or set data.allow_partial=True for results that are labelled partial." if enough else ".")
         )
-    return Split("davis", [known[path.name] for path in wanted.train], [known[path.name] for path in wanted.test])
+    return Split("davis_partial" if missing else "davis", train[:train_count], test[:test_count])
 
 
 def _as_custom(root: Path, clips: list[Path], train_count: int | None, test_count: int | None) -> Split:

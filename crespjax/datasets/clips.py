@@ -31,10 +31,15 @@ def open_clip(path: Path) -> Clip:
     return FrameFolder(path) if path.is_dir() else Video(path)
 
 
+def is_visible(name: str) -> bool:
+    """False for what archivers and file browsers leave behind."""
+    return not name.startswith(".") and name != "__MACOSX"
+
+
 def visible_entries(folder: Path) -> list[Path]:
-    """A folder's entries in natural order (2 before 10), without what archivers and file browsers leave behind."""
+    """In natural order: 2 before 10."""
     with _reading(folder):
-        entries = [path for path in folder.iterdir() if not path.name.startswith(".") and path.name != "__MACOSX"]
+        entries = [path for path in folder.iterdir() if is_visible(path.name)]
     return natsort.natsorted(entries, key=lambda path: (path.stem.lower(), path.name))
 
 
@@ -42,9 +47,26 @@ def visible_entries(folder: Path) -> list[Path]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, UnicodeError, av.FFmpegError) as error:
+    except (OSError, UnicodeError, av.FFmpegError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or error
         raise SettingError(f"Cannot read {path}: {reason}. Replace or remove it.") from error
+
+
+def read_image(path: Path, least: int | None = None) -> Image.Image:
+    """Upright and RGB. A large JPEG is decoded at a smaller scale if that leaves `least` pixels a side."""
+    with _reading(path), Image.open(path) as image:
+        if least:
+            image.draft(None, (least, least))
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
+            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        return upright.convert("RGB")
+
+
+def check_image(path: Path) -> None:
+    """Finds an empty or foreign file now, instead of hours into a run."""
+    with _reading(path):
+        Image.open(path).close()
 
 
 class FrameFolder:
@@ -57,14 +79,11 @@ class FrameFolder:
         return len(self.files)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        with _reading(self.files[index]), Image.open(self.files[index]) as image:
-            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        return np.asarray(read_image(self.files[index]))
 
     def check_headers(self) -> None:
-        """Finds an empty or foreign file now, instead of hours into a run."""
         for file in self.files:
-            with _reading(file):
-                Image.open(file).close()
+            check_image(file)
 
     def close(self) -> None:
         """Nothing stays open."""

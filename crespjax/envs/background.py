@@ -19,6 +19,11 @@ def sky_texture(physics: Physics) -> int:
     return int(np.flatnonzero(physics.model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)[0])
 
 
+def upload_texture(physics: Physics, index: int) -> None:
+    with physics.contexts.gl.make_current() as gl:
+        gl.call(mujoco.mjr_uploadTexture, physics.model.ptr, physics.contexts.mujoco.ptr, index)
+
+
 class Background:
     """One episode's clip, played to and fro from a random frame. It makes the library's draws in the same order."""
 
@@ -48,9 +53,7 @@ class Background:
         model.tex_height[self._sky] = side  # A square sky is repeated on each face.
         face = model.tex_data[start : start + side * side * 3].reshape(side, side, 3)
         cv2.resize(self._clip[self._index], (side, side), dst=face, interpolation=cv2.INTER_LINEAR)
-        contexts = self._physics.contexts
-        with contexts.gl.make_current() as gl:
-            gl.call(mujoco.mjr_uploadTexture, model.ptr, contexts.mujoco.ptr, self._sky)
+        upload_texture(self._physics, self._sky)
         self._shown = self._index
 
     def close(self) -> None:

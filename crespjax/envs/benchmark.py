@@ -2,26 +2,22 @@
 
 import contextlib
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from distracting_control import background, suite_utils
+from distracting_control import suite_utils
 
-from crespjax.datasets.backgrounds import Split, split_clips
+from crespjax.datasets.backgrounds import davis_names, split_clips
 from crespjax.envs import tasks
 from crespjax.envs.environment import Environment
+from crespjax.envs.modes import load_mode
 from crespjax.envs.specs import Benchmark, Episode, Scene, Task
 from crespjax.errors import SettingError
 
-DAVIS = Split(
-    "davis",
-    [Path(name) for name in background.DAVIS17_TRAINING_VIDEOS],
-    [Path(name) for name in background.DAVIS17_VALIDATION_VIDEOS],
-)
 
-
-def scenes(distraction: str, sources: int, backgrounds: str) -> tuple[list[Scene], Scene, str | None]:
+def scenes(
+    distraction: str, sources: int, backgrounds: str, allow_partial: bool = False
+) -> tuple[list[Scene], Scene, str | None]:
     """The training scenes, the test scene, and the name of the data set that their clips come from."""
     strengths = [round(float(strength), 6) for strength in np.linspace(0.1, 0.2, sources)]
     if distraction == "none":
@@ -31,16 +27,16 @@ def scenes(distraction: str, sources: int, backgrounds: str) -> tuple[list[Scene
     if distraction == "camera":
         return [Scene(camera=strength) for strength in strengths], Scene(camera=0.3), None
     if distraction == "background":
-        if sources > len(DAVIS.train):
-            raise SettingError(f"env.num_sources={sources} is out of range: backgrounds allow {len(DAVIS.train)}.")
-        clips = split_clips(backgrounds, DAVIS, sources, None)
+        if sources > (most := len(davis_names().train)):
+            raise SettingError(f"env.num_sources={sources} is out of range: backgrounds allow {most}.")
+        clips = split_clips(backgrounds, sources, None, allow_partial)
         return [Scene(clips=(clip,)) for clip in clips.train], Scene(clips=tuple(clips.test)), clips.dataset
     scale, count = suite_utils.DIFFICULTY_SCALE[distraction], suite_utils.DIFFICULTY_NUM_VIDEOS[distraction]
-    clips = split_clips(backgrounds, DAVIS, count, count)
+    clips = split_clips(backgrounds, count, count, allow_partial)
     return [Scene(scale, scale, tuple(clips.train))] * sources, Scene(scale, scale, tuple(clips.test)), clips.dataset
 
 
-def prepare(env: dict[str, Any], backgrounds: str) -> Benchmark:
+def prepare(env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
     """Checks `config.env` against the real task and files, and plays a first frame."""
     repeat = env["action_repeat"] or tasks.default_action_repeat(env["task"])
     task = Task(env["task"], repeat, env["image_size"], env["dynamic"], env["cheap_graphics"])
@@ -49,7 +45,9 @@ def prepare(env: dict[str, Any], backgrounds: str) -> Benchmark:
             raise SettingError(
                 f"env.action_repeat={repeat} must divide an episode's {environment.time_limit} steps: try 2, 4 or 8."
             )
-        train, test, dataset = scenes(env["distraction"], env["num_sources"], backgrounds)
+        train, test, dataset = scenes(
+            env["distraction"], env["num_sources"], data["backgrounds"], data["allow_partial"]
+        )
         environment.reset(Episode(train[0], 0, 0))
         return Benchmark(
             task=task,
@@ -58,6 +56,8 @@ def prepare(env: dict[str, Any], backgrounds: str) -> Benchmark:
             dataset=dataset,
             action_size=environment.action_size,
             episode_length=environment.time_limit // repeat,
+            shortest_episode=environment.time_limit // repeat,
             renderer=environment.renderer(),
             gl_backend=os.environ["MUJOCO_GL"],
+            modes=tuple(load_mode(name, data["dmcgb"], data["allow_partial"]) for name in modes),
         )

@@ -5,26 +5,29 @@ import numpy as np
 from distracting_control import camera, color, suite_utils
 from dm_control.mujoco import Camera
 from dm_control.rl.control import PhysicsError
+from dm_env import TimeStep
 from OpenGL import GL
 
+from crespjax.datasets.dmcgb import Palette
 from crespjax.envs import tasks
+from crespjax.envs.appearance import GreenScreen, paint_textures
 from crespjax.envs.background import Background
-from crespjax.envs.specs import Episode, Step, Task
+from crespjax.envs.specs import Episode, Scene, Step, Task
 from crespjax.errors import SettingError
 
 
 class Environment:
-    """An episode depends on its `Episode` and its actions alone, never on the episodes played before it.
-
-    The one exception is the plain sky, which does not come back after a clip. No run mixes the two.
-    """
+    """An episode depends on its `Episode` and its actions alone, never on the episodes played before it."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._domain = task, tasks.domain_of(task.name)
         self._plain = self._distracted = tasks.load(task.name)
         self._physics = self._plain.physics
         self._colors = self._physics.model.mat_rgba.copy()
+        self._body = self._physics.model.name2id("self", "material")
         self._background: Background | None = None
+        self._screen: GreenScreen | None = None
+        self._palette: Palette | None = ()  # What the textures show. None: a clip.
         self._source = ""
         bounds = self._plain.action_spec()
         self._middle, self._half_range = (bounds.maximum + bounds.minimum) / 2, (bounds.maximum - bounds.minimum) / 2
@@ -52,7 +55,10 @@ class Environment:
         self._physics.model.mat_rgba[:] = self._colors
         self._distracted = self._plain
         self._source = f"{scene.color or scene.camera:g}"
-        self._close_background()
+        self._close_clips()
+        self._paint(scene, seed)
+        if scene.footage:
+            self._screen, self._source = GreenScreen(scene.footage), scene.footage.name
         if scene.clips:
             self._background = Background(self._physics, scene.clips, seed, dynamic)
             self._source = self._background.path.name
@@ -69,44 +75,48 @@ class Environment:
         if scene.color:
             settings = suite_utils.get_color_kwargs(scene.color, dynamic)
             self._distracted = color.DistractingColorEnv(self._distracted, seed=seed, **settings)
-        self._distracted.reset()
-        return Step(self._render(), self._source)
+        return self._observe(self._distracted.reset())
 
     def step(self, action: np.ndarray) -> Step:
         """Repeats an action from [-1, 1], and renders once."""
         if not np.isfinite(action).all():
-            return self._failure("the policy's action is not finite")
+            return Step.failed(self._task, self._source, "the policy's action is not finite")
         control, reward = self._middle + self._half_range * action, 0.0
         for _ in range(self._task.action_repeat):
             try:
                 result = self._distracted.step(control)
             except PhysicsError as error:
-                return self._failure(f"the physics diverged ({error})")
+                return Step.failed(self._task, self._source, f"the physics diverged ({error})")
             reward += float(result.reward)
             if self._background:
                 self._background.advance()
             if result.last():
                 break
-        return Step(self._render(), self._source, reward, result.last(), result.discount == 0)
+        return self._observe(result)._replace(reward=reward, last=result.last(), terminal=result.discount == 0)
 
     def close(self) -> None:
-        self._close_background()
+        self._close_clips()
         self._physics.free()
 
-    def _failure(self, reason: str) -> Step:
-        return Step(
-            np.zeros((self._task.image_size, self._task.image_size, 3), np.uint8),
-            self._source,
-            last=True,
-            failure=reason,
-        )
+    def _paint(self, scene: Scene, seed: int) -> None:
+        number = np.random.RandomState(seed).randint(len(scene.palettes)) if scene.palettes else None
+        palette = () if number is None else scene.palettes[number]
+        if palette != self._palette and not (scene.clips and self._palette is None):
+            paint_textures(self._physics, palette)
+        self._palette = None if scene.clips else palette
+        if color := dict(palette).get("self_rgb"):
+            self._physics.model.mat_rgba[self._body, :3] = color
+            self._source = f"palette {number}"
 
-    def _render(self) -> np.ndarray:
+    def _observe(self, result: TimeStep) -> Step:
         if self._background:
             self._background.show()
-        return self._camera.render().copy()
+        frame = self._screen.key(self._camera.render()) if self._screen else self._camera.render().copy()
+        state = np.concatenate([np.ravel(part) for part in result.observation.values()], dtype=np.float32)
+        return Step(frame, self._source, state=state, color=self._physics.model.mat_rgba[self._body, :3].copy())
 
-    def _close_background(self) -> None:
-        if self._background:
-            self._background.close()
-        self._background = None
+    def _close_clips(self) -> None:
+        for clip in (self._background, self._screen):
+            if clip:
+                clip.close()
+        self._background = self._screen = None

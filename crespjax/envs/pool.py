@@ -83,7 +83,7 @@ class Pool:
     """
 
     def __init__(self, benchmark: Benchmark, useful: int, count: int | None, timeout: float) -> None:
-        self._task = benchmark.task
+        self.benchmark = benchmark
         self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(worker_count(useful, count))]
 
     def run(self, commands: Mapping[int, Episode | np.ndarray]) -> dict[int, Step]:
@@ -92,7 +92,7 @@ class Pool:
         for slot, command in commands.items():
             shares.setdefault(self._workers[slot % len(self._workers)], {})[slot] = command
         for worker, share in shares.items():
-            worker.send("run", self._task, share)
+            worker.send("run", self.benchmark.task, share)
         steps = {slot: step for worker in shares for slot, step in worker.receive().items()}
         return {slot: steps[slot] for slot in commands}
 

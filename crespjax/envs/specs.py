@@ -7,6 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 DISTRACTIONS = ("none", "color", "background", "camera", "easy", "medium", "hard")
+MODES = ("color_easy", "color_hard", "video_easy", "video_hard")
+
+
+def is_factory(task: str) -> bool:
+    """Whether `env.task` names a user's own environment."""
+    return ":" in task
+
+
+def task_label(task: str) -> str:
+    """`env.task` without a factory's folder."""
+    return Path(task).name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +29,7 @@ class Task:
     image_size: int = 84
     dynamic: bool = True
     cheap_graphics: bool = False
+    time_limit: int = 0  # Of a user's own environment.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +39,18 @@ class Scene:
     color: float = 0.0  # β
     camera: float = 0.0  # The benchmark's scale.
     clips: tuple[Path, ...] = ()  # Each episode draws one.
+    palettes: tuple[tuple[tuple[str, tuple[float, ...]], ...], ...] = ()  # Likewise.
+    footage: Path | None = None  # The video that replaces green pixels.
+    split: str = "train"  # With `source`, what a user's own factory is told.
+    source: int = 0
+
+
+class Mode(NamedTuple):
+    """One of DMC-GB's test environments. Its episodes take the scenes in turn."""
+
+    name: str
+    scenes: tuple[Scene, ...]
+    partial: bool  # It lacks some of the benchmark's files.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,11 +60,17 @@ class Benchmark:
     task: Task
     train: tuple[Scene, ...]
     test: Scene
-    dataset: str | None  # Where the clips come from: "davis" or "custom".
+    dataset: str | None  # Where the clips come from: "davis", "davis_partial" or "custom".
     action_size: int
-    episode_length: int  # In agent steps.
+    episode_length: int  # The longest, in agent steps.
+    shortest_episode: int
     renderer: str
     gl_backend: str
+    modes: tuple[Mode, ...] = ()
+
+    @property
+    def renders_in_software(self) -> bool:
+        return any(name in self.renderer for name in ("llvmpipe", "softpipe"))
 
 
 class Episode(NamedTuple):
@@ -60,3 +90,9 @@ class Step(NamedTuple):
     last: bool = False
     terminal: bool = False  # The episode ended for a reason other than its time limit.
     failure: str = ""  # Why the episode cannot go on. The other fields then mean nothing.
+    state: np.ndarray | None = None  # The suite task's own low-dimensional observation, for probes.
+    color: np.ndarray | None = None  # The RGB of the agent's body, likewise.
+
+    @classmethod
+    def failed(cls, task: Task, source: str, reason: str) -> "Step":
+        return cls(np.zeros((task.image_size, task.image_size, 3), np.uint8), source, last=True, failure=reason)

@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any
 
+from ml_collections import ConfigDict
+
 from crespjax.envs.pool import Worker
 from crespjax.envs.specs import Benchmark
 from crespjax.errors import RenderingError
@@ -15,9 +17,9 @@ from crespjax.errors import RenderingError
 GL_PACKAGES = "libegl1 libegl-mesa0 libopengl0 libgl1 libgl1-mesa-dri"
 
 
-def prepare_benchmark(env: dict[str, Any], backgrounds: str, timeout: float) -> Benchmark:
-    """`benchmark.prepare`, in a worker."""
-    return _ask(timeout, "prepare", env, backgrounds)
+def prepare_benchmark(config: ConfigDict) -> Benchmark:
+    """A config's environments, checked in a worker."""
+    return _ask(config.workers.timeout, "prepare", config.env.to_dict(), config.data.to_dict(), config.eval.modes)
 
 
 def _ask(timeout: float, *request: Any) -> Any:

@@ -3,7 +3,9 @@
 It answers requests on the inherited socket, and ends when that closes, however its parent ended.
 """
 
+import contextlib
 import ctypes
+import functools
 import os
 import signal
 import sys
@@ -15,51 +17,70 @@ import numpy as np
 from absl import logging
 
 from crespjax.envs.egl import follow_cuda_device
-from crespjax.envs.specs import Benchmark, Episode, Step, Task
+from crespjax.envs.specs import Benchmark, Episode, Step, Task, is_factory
 from crespjax.errors import CrespError, RenderingError
 
 PR_SET_PDEATHSIG = 1
+
+
+@functools.cache
+def _start_opengl() -> None:
+    try:
+        follow_cuda_device()
+        from dm_control import _render
+
+        _render.Renderer(max_width=1, max_height=1).free()
+    except Exception as error:  # Each backend fails in its own way.
+        raise RenderingError(f"{type(error).__name__}: {error}") from error
+
+
+def _make_environment(task: Task) -> Any:
+    if is_factory(task.name):
+        with contextlib.suppress(Exception):  # A user's own environment need not use OpenGL.
+            follow_cuda_device()
+        from crespjax.envs.own import OwnEnvironment
+
+        return OwnEnvironment(task)
+    _start_opengl()
+    from crespjax.envs.environment import Environment
+
+    return Environment(task)
 
 
 class Service:
     """The requests that a worker answers."""
 
     def __init__(self) -> None:
-        try:
-            follow_cuda_device()
-            from dm_control import _render
-
-            _render.Renderer(max_width=1, max_height=1).free()
-        except Exception as error:  # Each backend fails in its own way.
-            raise RenderingError(f"{type(error).__name__}: {error}") from error
         self._environments: dict[int, Any] = {}
 
     def ping(self) -> None:
-        """Succeeds if OpenGL started."""
+        _start_opengl()
 
-    def prepare(self, env: dict[str, Any], backgrounds: str) -> Benchmark:
-        from crespjax.envs.benchmark import prepare
+    def prepare(self, env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
+        if is_factory(env["task"]):
+            from crespjax.envs import own
 
-        return prepare(env, backgrounds)
+            return own.prepare(env)
+        _start_opengl()
+        from crespjax.envs import benchmark
+
+        return benchmark.prepare(env, data, modes)
 
     def run(self, task: Task, commands: dict[int, Episode | np.ndarray]) -> dict[int, Step]:
-        from crespjax.envs.environment import Environment
-
         steps = {}
         for slot, command in commands.items():
             if slot not in self._environments:
-                self._environments[slot] = Environment(task)
+                self._environments[slot] = _make_environment(task)
             environment = self._environments[slot]
             steps[slot] = environment.reset(command) if isinstance(command, Episode) else environment.step(command)
         return steps
 
 
 def serve(connection: Connection) -> None:
-    service = None
+    service = Service()
     while True:
         method, *arguments = connection.recv()
         try:
-            service = service or Service()
             answer = getattr(service, method)(*arguments)
         except CrespError as error:
             answer = error

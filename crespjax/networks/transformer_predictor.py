@@ -65,6 +65,7 @@ class TransformerPredictor(nn.Module):
     heads: int
     dropout: float
     tuning: Tuning
+    outputs: int = 1  # With more, the result is [K, 2·outputs]: every cos, then every sin.
 
     @nn.compact
     def __call__(self, features: jax.Array, actions: jax.Array, frequencies: jax.Array) -> jax.Array:
@@ -80,7 +81,9 @@ class TransformerPredictor(nn.Module):
         for index in range(self.blocks - 2):
             x = block(name=f"shared_{index}")(x)
         parts = [
-            TokenDense(1, name=f"{part}_output")(LayerNorm(name=f"{part}_norm")(block(name=part)(x)))[prefix:]
+            TokenDense(self.outputs, name=f"{part}_output")(LayerNorm(name=f"{part}_norm")(block(name=part)(x)))[
+                prefix:
+            ]
             for part in ("cos", "sin")
         ]
         return jnp.concatenate(parts, axis=-1)

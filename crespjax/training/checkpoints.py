@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import json
 import os
 import shutil
@@ -20,7 +21,7 @@ import orbax.checkpoint as orbax
 from crespjax.errors import CrespError
 from crespjax.networks.batching import Tree
 from crespjax.training.console import say
-from crespjax.training.run_directory import FORMAT_VERSION, require_known_format
+from crespjax.training.formats import FORMAT_VERSION, require_known_format
 
 Result = TypeVar("Result")
 
@@ -116,13 +117,18 @@ def _checkpointer() -> Iterator[orbax.StandardCheckpointer]:
             yield checkpointer
     except Exception:
         # Each array that was still in flight would print a traceback of its own, and bury the real error.
-        report = sys.unraisablehook
-        sys.unraisablehook = lambda event: None if str(event.exc_value) == "Event loop is closed" else report(event)
+        _silence_closed_loops()
         raise
+
+
+@functools.cache
+def _silence_closed_loops() -> None:
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda event: None if str(event.exc_value) == "Event loop is closed" else report(event)
 
 
 def _checksum(progress: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
     checksum = zlib.crc32(json.dumps(progress).encode())
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(arrays[name]).data, checksum)
     return checksum

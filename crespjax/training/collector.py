@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 
 from crespjax import streams
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark, Episode, Step
+from crespjax.envs.specs import Benchmark, Episode, Step, is_factory
 from crespjax.training.experience import Experience
 from crespjax.training.stacks import FrameStacks
 
@@ -47,6 +47,10 @@ class Collector:
     def restore(self, state: Mapping[str, Any], rows: list[int]) -> None:
         """Plays the open episodes again, up to where they were. Replay already holds those transitions."""
         self._episodes, actions = state["episodes"], state["actions"]
+        if is_factory(self._benchmark.task.name):  # It may not repeat itself, so its open episodes end here.
+            self._episodes = [count + bool(played) for count, played in zip(self._episodes, actions, strict=True)]
+            self.begin(rows)
+            return
         self._reset(rows)
         for t in range(max((len(actions[row]) for row in rows), default=0)):
             self._play({row: np.array(actions[row][t], np.float32) for row in rows if t < len(actions[row])})

@@ -11,12 +11,14 @@ from ml_collections import ConfigDict
 
 from crespjax import streams
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark, Episode
+from crespjax.envs.specs import MODES, Benchmark, Episode
 from crespjax.training.stacks import FrameStacks
 
-ENVS = ("train", "test")
-MOST_LANES = 5  # For each seed. More would cost memory, and keep no better pace with training.
-FILMED = 3  # Episodes of the first seed, in each of the two, that the contact sheet and the video show.
+ENVS = ("train", "test", *MODES)  # Their places number their random streams.
+# For each seed. More would cost memory, and keep no better pace with training. In software a context takes 70 MB of
+# the host's memory, and rendering so dwarfs acting that batching the actions gains little.
+MOST_LANES, SOFTWARE_LANES = 5, 2
+FILMED = 3  # Episodes of the first seed, in each environment, that the contact sheet and the video show.
 
 
 @dataclasses.dataclass
@@ -34,34 +36,44 @@ class Rollout:
 
 
 def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int, rows: Sequence[int]) -> list[Rollout]:
-    """The episodes of a "periodic" evaluation, on the test environment, or of the "final" one, on both."""
+    """The episodes of a "periodic" evaluation, on the test environments, or of the "final" one, on all."""
     final = kind == "final"
     purpose = streams.Purpose.FINAL_EPISODE if final else streams.Purpose.PERIODIC_EPISODE
+    envs = {"train": benchmark.train} if final else {}
+    envs |= {"test": (benchmark.test,), **{mode.name: mode.scenes for mode in benchmark.modes}}
     rollouts = []
     for row in rows:
-        for env in ENVS if final else ["test"]:
+        for env, scenes in envs.items():
             for number in range(config.eval.final_episodes if final else config.eval.episodes):
-                scene = benchmark.test if env == "test" else benchmark.train[number % len(benchmark.train)]
+                scene = scenes[number % len(scenes)]
                 seeds = streams.words(config.seeds[row], purpose, ENVS.index(env), env_step, number).tolist()
                 filmed = final and row == rows[0] and number < FILMED
                 rollouts.append(Rollout(row, env, number, Episode(scene, *seeds), [] if filmed else None))
     return rollouts
 
 
-def lanes_per_seed(config: ConfigDict) -> int:
+def episode_count(config: ConfigDict) -> int:
+    """Over a whole run, for each seed."""
+    settings, tests = config.eval, 1 + len(config.eval.modes)
+    periodic = config.train.steps // settings.every * settings.episodes if settings.every else 0
+    return tests * periodic + (tests + 1) * settings.final_episodes
+
+
+def lanes_per_seed(config: ConfigDict, benchmark: Benchmark) -> int:
     """How many episodes each seed plays at once: the fewest that finish in as few rounds as the limit allows."""
     episodes = config.eval.episodes if config.eval.every else max(2 * config.eval.final_episodes, 1)
-    rounds = math.ceil(episodes / min(max(config.eval.max_envs // len(config.seeds), 1), MOST_LANES))
+    most = SOFTWARE_LANES if benchmark.renders_in_software and not config.workers.count else MOST_LANES
+    rounds = math.ceil(episodes / min(max(config.eval.max_envs // len(config.seeds), 1), most))
     return math.ceil(episodes / rounds)
 
 
-def useful_workers(config: ConfigDict) -> int:
+def useful_workers(config: ConfigDict, benchmark: Benchmark) -> int:
     """One for each seed, unless the user has asked for a number."""
-    return len(config.seeds) * (lanes_per_seed(config) if config.workers.count else 1)
+    return len(config.seeds) * (lanes_per_seed(config, benchmark) if config.workers.count else 1)
 
 
 def make_pool(config: ConfigDict, benchmark: Benchmark) -> Pool:
-    return Pool(benchmark, useful_workers(config), **config.workers)
+    return Pool(benchmark, useful_workers(config, benchmark), **config.workers)
 
 
 def table_rows(rollouts: Sequence[Rollout], seeds: Sequence[int], kind: str, env_step: int) -> list[dict[str, Any]]:
@@ -75,7 +87,7 @@ def play(
     rollouts: Sequence[Rollout], act: Callable[[np.ndarray], np.ndarray], pool: Pool, config: ConfigDict
 ) -> Sequence[Rollout]:
     """Fills in the rollouts. `act` maps frames [S, lanes, stack, H, W, 3] to actions [S, lanes, A]."""
-    seeds, lanes = len(config.seeds), lanes_per_seed(config)
+    seeds, lanes = len(config.seeds), lanes_per_seed(config, pool.benchmark)
     queues = [collections.deque(rollout for rollout in rollouts if rollout.row == row) for row in range(seeds)]
     stacks = FrameStacks(seeds * lanes, config.env)
     playing: dict[int, Rollout] = {}

@@ -14,6 +14,7 @@ from crespjax.auxiliary import Objective
 from crespjax.batch import Batch
 from crespjax.training.journal import TRANSITION, Journal
 from crespjax.training.memory import MemoryPlan
+from crespjax.training.overlays import Overlays
 from crespjax.training.placement import Placement
 
 RESTORE_WIDTH = 128
@@ -24,11 +25,17 @@ class Sample(NamedTuple):
 
     windows: replay.Windows
     frames: Any  # From the device, the whole ring [slots, bytes]. From the host, the windows' own [B, frames, bytes].
+    overlays: Any = None  # A bank of images [N, bytes], and which of them [B] this batch takes.
 
     def batch(self, image_size: int, stack: int) -> Batch:
         """One seed's batch. This runs inside the update."""
         frames = self.frames[self.windows.slots] if self.frames.ndim == 2 else self.frames
-        return replay.assemble(self.windows, frames.reshape(*frames.shape[:2], image_size, image_size, 3), stack)
+        shape = (image_size, image_size, 3)
+        batch = replay.assemble(self.windows, frames.reshape(*frames.shape[:2], *shape), stack)
+        if self.overlays is None:
+            return batch
+        bank, choices = self.overlays
+        return batch._replace(overlay=bank[choices].reshape(-1, *shape))
 
 
 class HostFrames:
@@ -64,9 +71,16 @@ class Experience:
     """Seeds are addressed by their row in `config.seeds`."""
 
     def __init__(
-        self, config: ConfigDict, action_size: int, objective: Objective | None, plan: MemoryPlan, placement: Placement
+        self,
+        config: ConfigDict,
+        action_size: int,
+        objective: Objective | None,
+        plan: MemoryPlan,
+        placement: Placement,
+        overlays: Overlays | None = None,
     ) -> None:
         self._seeds, self._batch_size, self._placement = config.seeds, config.learner.batch_size, placement
+        self._overlays = overlays
         self._window = (objective.length, objective.reads_last_observation) if objective else (1, False)
         self._slots, self._frame_bytes = plan.slots, 3 * config.env.image_size**2
         self._new_replay = functools.partial(
@@ -102,22 +116,16 @@ class Experience:
             for start in range(0, max(map(len, new)), width):
                 self._write({row: each[start : start + width] for row, each in enumerate(new)}, width)
 
-    def sample(self, step: int) -> Sample:
-        """Uniform over the stored transitions. It depends on nothing but the seed, the step and what is stored."""
+    def sample(self, number: int) -> Sample:
+        """Uniform over the stored transitions. It depends on nothing but the seed, its number and what is stored."""
         each = []
         for seed, index in zip(self._seeds, self._replays, strict=True):
-            random = streams.generator(seed, streams.Purpose.REPLAY, step)
-            positions = random.integers(len(index) or 1, size=self._batch_size)  # A failed seed may have none.
+            random = streams.generator(seed, streams.Purpose.REPLAY, number)
+            positions = random.integers(len(index) or 1, size=self._batch_size)  # With none, it has only the shapes.
             each.append(index.windows(positions, *self._window))
-        return self._fetch(each)
-
-    def example(self) -> Sample:
-        """A sample with the right shapes and no meaning, which exists before the first transition does."""
-        return self._fetch([index.windows(np.zeros(self._batch_size, int), *self._window) for index in self._replays])
-
-    def _fetch(self, each: list[replay.Windows]) -> Sample:
         windows = replay.Windows(*map(np.stack, zip(*each, strict=True)))
-        return Sample(self._placement.pad(windows), self.frames.for_update(windows.slots))
+        overlays = self._overlays and self._overlays.draw(number)
+        return Sample(self._placement.pad(windows), self.frames.for_update(windows.slots), overlays)
 
     def _write(self, new: Mapping[int, list[tuple[int, np.ndarray]]], width: int = 1) -> None:
         """Stores up to `width` (slot, frame) pairs a row. A fixed width means a single compilation."""

@@ -14,6 +14,7 @@ from crespjax.learner import Learner, State
 from crespjax.networks import batching
 from crespjax.networks.batching import Metrics
 from crespjax.networks.tuning import Tuning, tuning_for
+from crespjax.training import host
 from crespjax.training.actors import Actors
 from crespjax.training.experience import Sample
 from crespjax.training.placement import Placement
@@ -53,8 +54,14 @@ class Group:
         """The structure of the state, without computing one."""
         return jax.eval_shape(self._initializer(sample), *self._keys(0))
 
-    def metric_names(self, state: State, sample: Sample) -> list[str]:
-        return [*self.update.eval_shape(state, sample)[1], *self.diagnostics.eval_shape(state, sample)]
+    def compile(self, state: State, sample: Sample) -> list[str]:
+        """Compiles before replay and evaluation take their memory. Returns the names of the metrics."""
+        outputs = []
+        for function in (self.update, self.diagnostics):
+            host.release_freed_memory()
+            outputs.append(function.lower(state, sample).compile().out_info)
+        host.release_freed_memory()
+        return [*outputs[0][1], *outputs[1]]
 
     def policy(self, state: State) -> Params:
         """The parameters that acting needs. The next update overwrites them."""

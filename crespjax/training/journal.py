@@ -62,6 +62,10 @@ def read_segment(path: Path) -> np.ndarray:
         return archive["events"]
 
 
+def segment_start(name: str) -> int:
+    return int(name.split("-")[0])
+
+
 def needed(names: Iterable[str], step: int, history: int) -> list[str]:
     """The segments that hold the `history` agent steps before `step`."""
-    return [name for name in names if segment_end(name) >= step - history]
+    return [name for name in names if segment_end(name) >= step - history and segment_start(name) < step]

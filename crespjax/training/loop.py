@@ -13,7 +13,7 @@ from crespjax.training.collector import Collector
 from crespjax.training.console import say
 from crespjax.training.evaluation import Rollout
 from crespjax.training.evaluator import Evaluator
-from crespjax.training.experience import Experience
+from crespjax.training.experience import Experience, Sample
 from crespjax.training.group import Group
 from crespjax.training.interruption import Interrupted
 from crespjax.training.metrics import Tally
@@ -38,16 +38,16 @@ class Loop:
         self._config, self._schedule, self._signals = config, Schedule(config), signals
         self._group, self._experience, self._collector, self._evaluator, self._recorder, self._saver = parts
         self._started = time.monotonic()
-        self._step = 0
         self._tally = Tally(len(config.seeds))
-        example = self._experience.example()
+        self._step = checkpoint.progress["step"] if checkpoint else 0
+        example = self._sample()
         if checkpoint:
-            self._restore(checkpoint)
+            self._restore(checkpoint, example)
         else:
             self._recorder.restore(None)
             self._collector.begin(self._recorder.healthy_rows)
             self._state = self._group.init(example)
-        self._columns = self._group.metric_names(self._state, example)
+        self._columns = self._group.compile(self._state, example)
 
     def run(self) -> Sequence[Rollout]:
         """Trains to the budget. Returns the final evaluation's episodes."""
@@ -73,7 +73,7 @@ class Loop:
         if not schedule.due(self._step, config.train.log_every):
             self._log()
         if config.eval.final_episodes and recorder.healthy_rows:
-            say(f"Evaluating each seed on {config.eval.final_episodes} training and as many test episodes.")
+            say(f"Evaluating each seed on {config.eval.final_episodes} episodes of each environment.")
             self._start_evaluation("final")
         rollouts = self._finish_evaluation()
         self._saver.wait()
@@ -83,15 +83,18 @@ class Loop:
     def _env_step(self) -> int:
         return self._schedule.env_step(self._step)
 
+    def _sample(self, repeat: int = 0) -> Sample:
+        return self._experience.sample(self._step * self._config.learner.updates_per_step + repeat)
+
     def _turn(self) -> None:
         group, collector = self._group, self._collector
         if self._step < self._config.train.init_steps:
             actions = collector.random_actions(self._step)
         else:
-            sample = self._experience.sample(self._step)
             pending = group.actors.explore(group.policy(self._state), collector.stacks.frames, self._step)
-            self._state, metrics = group.update(self._state, sample)
-            self._tally.add_update(metrics)
+            for repeat in range(self._config.learner.updates_per_step):
+                self._state, metrics = group.update(self._state, self._sample(repeat))
+                self._tally.add_update(metrics)
             actions = group.placement.get(pending)  # Waits for the actions only: the update runs on.
         returns, failures = collector.step({row: actions[row] for row in self._recorder.healthy_rows})
         self._step += 1
@@ -102,8 +105,8 @@ class Loop:
             self._recorder.progress.show_return("train", float(np.mean(list(returns.values()))))
 
     def _log(self) -> None:
-        updates = max(self._step - self._config.train.init_steps, 0)
-        diagnostics = self._group.diagnostics(self._state, self._experience.sample(self._step)) if updates else {}
+        updates = self._schedule.updates(self._step)
+        diagnostics = self._group.diagnostics(self._state, self._sample()) if updates else {}
         rows = self._tally.rows(self._columns, diagnostics)
         counters = {"updates": updates, "seconds": round(time.monotonic() - self._started, 2)}
         self._recorder.metrics(self._env_step, [counters | row for row in rows])
@@ -146,11 +149,10 @@ class Loop:
         }
         self._saver.save(progress, {"state": self._state, "tally": self._tally.sums, "evaluation": job and job.policy})
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
+    def _restore(self, checkpoint: Checkpoint, example: Sample) -> None:
         progress, put = checkpoint.progress, self._group.placement.put
-        self._step = progress["step"]
         self._started -= progress["seconds"]
-        self._state = put(checkpoint.shaped_like({"state": self._group.template(self._experience.example())})["state"])
+        self._state = put(checkpoint.shaped_like({"state": self._group.template(example)})["state"])
         self._tally.sums = put(checkpoint.subtree("tally"))
         self._tally.updates, self._tally.returns = progress["tally"]["updates"], progress["tally"]["returns"]
         self._recorder.restore(progress["recorder"])

@@ -9,13 +9,13 @@ from crespjax import replay
 from crespjax.envs.pool import worker_count
 from crespjax.envs.specs import Benchmark
 from crespjax.errors import SettingError
-from crespjax.training import evaluation, host
+from crespjax.training import evaluation, host, overlays
 from crespjax.training.placement import Placement
 from crespjax.training.schedule import Schedule
 
 GB = 10**9
-# Allowances for the interpreter with JAX, a worker process, and an environment with its OpenGL context.
-PROCESS_BYTES, WORKER_BYTES, ENVIRONMENT_BYTES = 0.7 * GB, 0.2 * GB, 0.07 * GB
+# Allowances for the interpreter with JAX, a worker process, and an environment with its OpenGL context and clip.
+PROCESS_BYTES, WORKER_BYTES, ENVIRONMENT_BYTES = 0.95 * GB, 0.2 * GB, 0.1 * GB
 
 
 class MemoryPlan(NamedTuple):
@@ -32,7 +32,7 @@ class MemoryPlan(NamedTuple):
 def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) -> MemoryPlan:
     """Replay goes on the accelerator if it fits, else on the host. If it fits neither, the run is refused."""
     capacity = min(config.replay.capacity, Schedule(config).total)
-    slots = replay.frame_slots(capacity, config.env.frame_stack, benchmark.episode_length)
+    slots = replay.frame_slots(capacity, config.env.frame_stack, benchmark.shortest_episode)
     seed_bytes = slots * 3 * config.env.image_size**2
     on_device = config.replay.location == "device"
     if placement.platform != "cpu" and config.replay.location != "host":
@@ -42,24 +42,28 @@ def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) 
             raise _too_large(needed, room, "each device", ", or set replay.location=host")
         on_device = needed <= room
     replay_bytes = placement.seeds * seed_bytes
-    host_bytes = _process_bytes(config) + (replay_bytes if not on_device or placement.platform == "cpu" else 0)
+    host_bytes = _process_bytes(config, benchmark) + (
+        replay_bytes if not on_device or placement.platform == "cpu" else 0
+    )
     # Checkpoints pass through the host, so it holds something of each seed's learner wherever that runs.
     host_bytes += placement.seeds * _learner_bytes(config) // 2
-    if host_bytes > host.free_memory():
-        raise _too_large(host_bytes, host.free_memory(), "the host", " or eval.max_envs")
+    if host_bytes > (free := host.free_memory()):
+        raise _too_large(host_bytes, free, "the host", " or eval.max_envs")
     return MemoryPlan(capacity, slots, on_device, replay_bytes, host_bytes)
 
 
-def _process_bytes(config: ConfigDict) -> int:
+def _process_bytes(config: ConfigDict, benchmark: Benchmark) -> int:
     seeds = len(config.seeds)
-    workers = sum(worker_count(useful, config.workers.count) for useful in (seeds, evaluation.useful_workers(config)))
-    environments = seeds * (1 + evaluation.lanes_per_seed(config))
+    workers = sum(
+        worker_count(useful, config.workers.count) for useful in (seeds, evaluation.useful_workers(config, benchmark))
+    )
+    environments = seeds * (1 + evaluation.lanes_per_seed(config, benchmark))
     return int(PROCESS_BYTES + workers * WORKER_BYTES + environments * ENVIRONMENT_BYTES)
 
 
 def _learner_bytes(config: ConfigDict) -> int:
     """An allowance for one seed's state and activations: 1.5 GB at the paper's sizes."""
-    return 1660 * config.learner.batch_size * config.env.image_size**2
+    return 1660 * config.learner.batch_size * config.env.image_size**2 + overlays.bank_bytes(config)
 
 
 def _device_room(statistics: dict[str, int]) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import crespjax
+from crespjax.datasets.images import ImageFolder
 from crespjax.envs.specs import Benchmark, Scene
 from crespjax.training.placement import Placement
 
@@ -16,7 +17,9 @@ PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "mujoco", "dm_control", "
 FLOAT32_PRODUCTS = {"cpu": "float32", "gpu": "tensorfloat32 where the card has it", "tpu": "bfloat16"}
 
 
-def describe_start(benchmark: Benchmark, placement: Placement, dtype: str) -> dict[str, Any]:
+def describe_start(
+    benchmark: Benchmark, placement: Placement, dtype: str, images: ImageFolder | None
+) -> dict[str, Any]:
     """What may differ each time that a run starts or resumes."""
     versions = {name: importlib.metadata.version(name) for name in PACKAGES}
     return {
@@ -26,16 +29,22 @@ def describe_start(benchmark: Benchmark, placement: Placement, dtype: str) -> di
         "products": FLOAT32_PRODUCTS.get(placement.platform, dtype) if dtype == "float32" else dtype,
         "gl_backend": benchmark.gl_backend,
         "renderer": benchmark.renderer,
+        "images": images and {"folder": str(images.root), "count": len(images)},
     }
 
 
 def describe_scenes(benchmark: Benchmark) -> dict[str, Any]:
     """What may not."""
+    modes = {
+        mode.name: {"partial": mode.partial, "clips": [scene.footage.name for scene in mode.scenes if scene.footage]}
+        for mode in benchmark.modes
+    }
     return {
         "action_size": benchmark.action_size,
         "dataset": benchmark.dataset,
         "train": [_describe_scene(scene) for scene in benchmark.train],
         "test": _describe_scene(benchmark.test),
+        **({"modes": modes} if modes else {}),
     }
 
 

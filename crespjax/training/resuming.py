@@ -14,7 +14,7 @@ from crespjax.training.run_directory import RunDirectory
 from crespjax.training.schedule import Schedule
 
 # Settings that change how or how long a run is computed, and not what it computes. The clips are compared by name.
-FREE = ("train.steps", "checkpoint.", "wandb.", "workers.", "replay.location", "eval.max_envs", "data.backgrounds")
+FREE = ("train.steps", "checkpoint.", "wandb.", "workers.", "replay.location", "eval.max_envs", "data.")
 
 
 def has_started(directory: RunDirectory) -> bool:
@@ -32,7 +32,7 @@ def check_same_experiment(directory: RunDirectory, config: ConfigDict, scenes: d
         if old.get(key) != new.get(key) and not key.startswith(FREE)
     ]
     if not changes and scenes != record["scenes"]:
-        changes = [f"  data.backgrounds: {config.data.backgrounds} gives other clips than run.json lists"]
+        changes = ["  data.backgrounds or data.dmcgb gives other clips than run.json lists"]
     if changes:
         raise SettingError(
             "\n".join(
@@ -60,6 +60,8 @@ def open_run(directory: RunDirectory, config: ConfigDict, scenes: dict[str, Any]
                 say(f"Warning: this run used {name} {version}, and goes on with {start['versions'].get(name)}.")
         if record["starts"][-1]["renderer"] != start["renderer"]:
             say(f"Warning: this run was rendered by {record['starts'][-1]['renderer']}. Pixels may differ slightly.")
+        if (images := record["starts"][-1].get("images")) and images["count"] != start["images"]["count"]:
+            say(f"Warning: the overlay drew on {images['count']:,} images, and now on {start['images']['count']:,}.")
         if record["status"] == "finished":  # The extension replaces the final rows.
             directory.write_text(f"eval_at_{directory.config().train.steps}.csv", directory.read_text("eval.csv"))
     else:

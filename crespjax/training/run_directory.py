@@ -12,21 +12,16 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
+from crespjax.envs.specs import task_label
 from crespjax.errors import SettingError
-
-FORMAT_VERSION = 1
+from crespjax.training.formats import FORMAT_VERSION, migrate_config, require_known_format
 
 
 def default_path(config: ConfigDict) -> Path:
     env = config.env
     seeds = "_".join(map(str, config.seeds)) if len(config.seeds) <= 8 else f"{config.seeds[0]}_to_{config.seeds[-1]}"
-    name = f"{config.name}-{env.task}-{env.distraction}{env.num_sources}-seeds_{seeds}"
+    name = f"{config.name}-{task_label(env.task)}-{env.distraction}{env.num_sources}-seeds_{seeds}"
     return Path("runs") / re.sub(r"[^\w.-]", "_", name)
-
-
-def require_known_format(record: Mapping[str, Any], path: Path) -> None:
-    if record["format_version"] > FORMAT_VERSION:
-        raise SettingError(f"{path} has format version {record['format_version']}. Upgrade crespjax to open it.")
 
 
 class RunDirectory:
@@ -60,7 +55,7 @@ class RunDirectory:
         def tuples(pairs: dict[str, Any]) -> dict[str, Any]:
             return {key: tuple(value) if isinstance(value, list) else value for key, value in pairs.items()}
 
-        return ConfigDict(self._read_json("config.json", object_hook=tuples))
+        return ConfigDict(migrate_config(self._read_json("config.json", object_hook=tuples)))
 
     def record(self) -> dict[str, Any]:
         """The contents of run.json."""
@@ -69,7 +64,9 @@ class RunDirectory:
         return record
 
     def update_record(self, **fields: Any) -> None:
-        self.write_json("run.json", (self.record() if self.holds_run else {"format_version": FORMAT_VERSION}) | fields)
+        self.write_json(
+            "run.json", (self.record() if self.holds_run else {}) | {"format_version": FORMAT_VERSION, **fields}
+        )
 
     def write_json(self, name: str, value: Any) -> None:
         self.write_text(name, json.dumps(value, indent=2, ensure_ascii=False) + "\n")

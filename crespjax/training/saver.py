@@ -32,8 +32,7 @@ class Saver:
         self._pending: collections.deque[concurrent.futures.Future[None]] = collections.deque()
         self._failed = False
         self._segments: list[str] = []
-        self._saved_steps: list[int] = []
-        self._cut_at = 0
+        self._cut_at = self._saved_at = 0
 
     def restore(self) -> Checkpoint | None:
         """Refills replay from the newest good checkpoint, if any, and discards all that was written after it."""
@@ -46,7 +45,7 @@ class Saver:
         for path in self._replay.glob("[0-9]*.npz"):
             if journal.segment_end(path.name) > self._cut_at:
                 path.unlink()
-        self._saved_steps = [int(path.name) for path in checkpoints.saved(self._folder)]
+        self._saved_at = self._cut_at
         return checkpoint
 
     def advance(self, step: int) -> None:
@@ -58,10 +57,10 @@ class Saver:
     def save(self, progress: dict[str, Any], arrays: Tree) -> None:
         """Returns as soon as the arrays are copied on the devices. A step is saved once."""
         step = progress["step"]
-        if step == 0 or step in self._saved_steps:
+        if step == self._saved_at:
             return
         self.wait()  # At most one copy is alive.
-        self._saved_steps = [step]
+        self._saved_at = step
         self._cut(step)
         self._submit(self._write_checkpoint, progress | {"segments": self._segments}, snapshot(arrays))
 

@@ -9,9 +9,13 @@ class Schedule:
     def __init__(self, config: ConfigDict) -> None:
         self.action_repeat: int = config.env.action_repeat
         self.total: int = math.ceil(config.train.steps / self.action_repeat)
+        self._warm_up, self._updates_per_step = config.train.init_steps, config.learner.updates_per_step
 
     def env_step(self, step: int) -> int:
         return step * self.action_repeat
+
+    def updates(self, step: int) -> int:
+        return max(step - self._warm_up, 0) * self._updates_per_step
 
     def due(self, step: int, every: int) -> bool:
         """Whether the `step`-th agent step reached or passed a multiple of `every` environment steps. 0 is never."""

@@ -3,14 +3,18 @@
 import collections
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
+from crespjax.envs.specs import MODES, task_label
 from crespjax.training.run_directory import RunDirectory
 
-COLORS = {"train": "#0072B2", "test": "#D55E00"}
+COLORS = dict(
+    zip(("train", "test", *MODES), ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000"), strict=True)
+)
 
 
 def seed_means(rows: Iterable[Mapping[str, str]], by: str, value: str) -> dict[str, dict[int, float]]:
@@ -29,12 +33,19 @@ def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
 
 
 def final_returns(directory: RunDirectory) -> dict[str, dict[int, float]]:
-    """Mean final returns by environment ("train" or "test") and seed."""
+    """Mean final returns by environment ("train", "test" or a mode) and seed."""
     return seed_means((row for row in directory.read_rows("eval.csv") if row["kind"] == "final"), "env", "return")
 
 
-def title(config: ConfigDict) -> str:
-    return f"{config.name} on {config.env.task}, distraction: {config.env.distraction}"
+def title(config: ConfigDict, scenes: Mapping[str, Any]) -> str:
+    partial = f" (partial data: {', '.join(partial_sets(scenes))})" if partial_sets(scenes) else ""
+    return f"{config.name} on {task_label(config.env.task)}, distraction: {config.env.distraction}{partial}"
+
+
+def partial_sets(scenes: Mapping[str, Any]) -> list[str]:
+    """The data of run.json's `scenes` that are less than the benchmark's."""
+    modes = [name for name, mode in scenes.get("modes", {}).items() if mode["partial"]]
+    return ["davis"] * (scenes["dataset"] == "davis_partial") + modes
 
 
 def table(returns: Mapping[str, Mapping[int, float]]) -> str:
@@ -48,14 +59,16 @@ def table(returns: Mapping[str, Mapping[int, float]]) -> str:
 
 
 def draw_curve(directory: RunDirectory, title: str, path: Path) -> None:
-    periodic = (row for row in directory.read_rows("eval.csv") if row["kind"] == "periodic")
+    periodic = [row for row in directory.read_rows("eval.csv") if row["kind"] == "periodic"]
     curves = {
         "train": (
             "Training episodes (exploring)",
             seed_means(directory.read_rows("metrics.csv"), "env_step", "train_return"),
         ),
-        "test": ("Test environment (mean action)", seed_means(periodic, "env_step", "return")),
     }
+    for env in dict.fromkeys(row["env"] for row in periodic):
+        points = seed_means((row for row in periodic if row["env"] == env), "env_step", "return")
+        curves[env] = (f"{'Test environment' if env == 'test' else env} (mean action)", points)
     figure = Figure(figsize=(7, 4.2), dpi=130, layout="constrained")
     axes = figure.subplots()
     for env, (label, points) in curves.items():
@@ -64,8 +77,9 @@ def draw_curve(directory: RunDirectory, title: str, path: Path) -> None:
             mean, error = np.transpose([mean_and_error(seeds.values()) for seeds in points.values()])
             axes.plot(steps, mean, color=COLORS[env], label=label, marker="." if len(steps) <= 60 else "")
             axes.fill_between(steps, mean - error, mean + error, color=COLORS[env], alpha=0.2, linewidth=0)
-    axes.set_title(title, parse_math=False)
-    axes.set(xlabel="Environment steps", ylabel="Return (mean ± s.e. over seeds)", xlim=(0, None), ylim=(0, None))
+    axes.set_title(title, parse_math=False, wrap=True)
+    axes.set(xlabel="Environment steps", ylabel="Return (mean ± s.e. over seeds)", xlim=(0, None))
+    axes.set_ylim(bottom=min(axes.dataLim.y0, 0))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.grid(alpha=0.3)
     if axes.lines:

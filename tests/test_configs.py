@@ -1,0 +1,44 @@
+import shutil
+
+import jax
+import pytest
+import runs
+from helpers import tiny
+
+import crespjax
+from crespjax.training import checkpoints
+from crespjax.training.run_directory import RunDirectory
+
+NAMES = sorted(path.stem for path in (runs.ROOT / "configs").glob("[!_]*.py"))
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, tmp_path, images, dmcgb, monkeypatch):
+    monkeypatch.setattr("crespjax.training.overlays.BANK_UPDATES", 4)
+    data = {"data__images": images, "data__dmcgb": dmcgb, "data__allow_partial": True}
+    budget = {"train__steps": 1500, "train__init_steps": 10, "train__log_every": 500, "checkpoint__every": 850}
+    config = tiny(name, seeds=(0, 1), eval__every=0, eval__final_episodes=0, **budget, **data)
+    crespjax.train(config, tmp_path / "whole")
+
+    resumed = RunDirectory(shutil.copytree(tmp_path / "whole", tmp_path / "resumed"))
+    checkpoints.remove(checkpoints.saved(resumed.checkpoints)[0])
+    resumed.update_record(status="running")
+    assert [path.name for path in checkpoints.saved(resumed.checkpoints)] == ["0000000017"]
+    crespjax.train(config, resumed.path)
+    runs.assert_same_run(resumed.path, tmp_path / "whole", tables=["metrics.csv"])
+
+    first, second = runs.rows(resumed.path, "metrics.csv")[-2:]
+    assert (
+        int(first["updates"])
+        == 20 * config.learner.updates_per_step
+        == runs.final_state(resumed.path)["state.updates"][0]
+    )
+    assert first["critic_loss"] != second["critic_loss"]
+    assert (float(first.get("auxiliary_step_size", 0)) > 0) == (config.auxiliary.objective != "none")
