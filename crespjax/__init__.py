@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crespjax.analysis.evaluate import evaluate
+    from crespjax.analysis.probe import probe
+    from crespjax.analysis.report import report
     from crespjax.config import get_config
     from crespjax.policy import load_policy
     from crespjax.training.run import train
 
 __version__ = "0.1.0"
-__all__ = ["evaluate", "get_config", "load_policy", "train"]
+__all__ = ["evaluate", "get_config", "load_policy", "probe", "report", "train"]
 
 _MODULES = {
     "evaluate": "crespjax.analysis.evaluate",
     "load_policy": "crespjax.policy",
     "get_config": "crespjax.config",
+    "probe": "crespjax.analysis.probe",
+    "report": "crespjax.analysis.report",
     "train": "crespjax.training.run",
 }
 

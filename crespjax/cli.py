@@ -5,7 +5,7 @@ import os
 import pkgutil
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ml_collections import ConfigDict
 
@@ -17,18 +17,41 @@ PREFIX = "--config."
 OVERRIDES = 'Change any setting with --config.KEY=VALUE, such as --config.env.task=walker_walk --config.seeds="(0,1)".'
 
 
+AXES = {
+    "methods": "config",
+    "tasks": "env.task",
+    "distractions": "env.distraction",
+    "sources": "env.num_sources",
+    "seeds": "seeds",
+}
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status, which docs/running.md explains."""
     parser = _parser()
-    flags, overrides = parser.parse_known_args(arguments)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # XLA's own logging; its failures still raise.
+    flags, words = parser.parse_known_args(arguments)
     options = vars(flags)
-    try:
+
+    def run() -> None:
         if "config" in options:
-            options["config"] = _configure(flags.config, overrides)
+            options["config"] = config = get_config(flags.config)
+            for key, text in _overrides(words, config):
+                override(config, key, text)
+        elif "grid" in options:
+            axes = {key: values for flag, key in AXES.items() if (values := options.pop(flag))}
+            axes |= {key: values for key, *values in options.pop("vary")}
+            options["axes"] = axes | {key: [text] for key, text in _overrides(words, get_config("crespt"))}
         else:
             parser.parse_args(arguments)  # Refuses what is left over.
         pkgutil.resolve_name(options.pop("function"))(**options)
+
+    return exit_status(run)
+
+
+def exit_status(run: Callable[[], object]) -> int:
+    """Runs a command, and prints any known failure in one message. docs/running.md explains the statuses."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # XLA's own logging; its failures still raise.
+    try:
+        run()
     except (CrespError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return getattr(error, "exit_status", 1)
@@ -73,6 +96,35 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--allow-partial", action="store_true", help="accept less than all of DAVIS or DMC-GB")
     evaluate.add_argument("--episodes", type=int, default=10, help="for each seed (default: 10)")
 
+    sweep = _command(commands, "sweep", "sweep:sweep", "run a grid of experiments, or go on with one")
+    sweep.epilog = OVERRIDES
+    sweep.add_argument("grid", nargs="?", help="a shipped grid, such as table1, or a TOML file")
+    sweep.add_argument("--workdir", help="holds a run directory for each job (default: a folder under ./runs)")
+    for flag, key in AXES.items():
+        sweep.add_argument(f"--{flag}", nargs="+", metavar="VALUE", help=f"the values of {key}, in place of the grid's")
+    sweep.add_argument(
+        "--vary", nargs="+", action="append", default=[], metavar=("KEY", "VALUE"), help="any other axis"
+    )
+    sweep.add_argument("--seeds-per-job", type=int, default=argparse.SUPPRESS, help="trained side by side (default: 6)")
+    sweep.add_argument("--parallel", type=int, help="local jobs at once (default: one for each GPU, or for 8 cores)")
+    sweep.add_argument("--slurm", nargs="*", metavar="NAME=VALUE", help="submit to Slurm, with these sbatch options")
+    sweep.add_argument("--dry-run", action="store_true", help="check the grid, and count and cost its jobs")
+    sweep.add_argument("--update-ms", type=float, default=argparse.SUPPRESS, help="for the dry run's estimate")
+    sweep.add_argument("--status", action="store_true", help="show how far each job has come")
+
+    report = _command(commands, "report", "analysis.report:report", "make tables, figures and a page from runs")
+    report.add_argument("folders", nargs="+", metavar="DIR", help="a run, or a folder with runs at any depth")
+    report.add_argument("--output", help="default: DIR/report, or ./report for several")
+    report.add_argument("--baseline", help="the method that the probability of improvement refers to (default: drq)")
+
+    probe = _command(commands, "probe", "analysis.probe:probe", "measure what runs' features hold")
+    probe.add_argument("workdirs", nargs="+", metavar="RUN", help="runs on the same task")
+    probe.add_argument("--output", help="default: RUN/probes, or ./probes for several")
+    probe.add_argument("--distraction", help="color or background (default: background if the first run had clips)")
+    probe.add_argument("--backgrounds", help="a folder of clips (default: the first run's own)")
+    probe.add_argument("--transitions", type=int, default=argparse.SUPPRESS, help="in the dataset (default: 100000)")
+    probe.add_argument("--environments", type=int, default=argparse.SUPPRESS, help="most unseen clips (default: 20)")
+
     data = commands.add_parser("data", help="fetch or check the data sets").add_subparsers(required=True)
     names = "davis, places365, places365_full or dmcgb"
     fetch = _command(data, "fetch", "datasets.fetching:fetch", "download data sets to where training finds them")
@@ -84,9 +136,9 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _configure(name: str, overrides: list[str]) -> ConfigDict:
-    config = get_config(name)
-    words = iter(overrides)
+def _overrides(flags: list[str], config: ConfigDict) -> Iterator[tuple[str, str]]:
+    """Each --config.KEY=VALUE as a key and its text."""
+    words = iter(flags)
     for word in words:
         flag, separator, text = word.partition("=")
         if not flag.startswith(PREFIX):
@@ -94,5 +146,4 @@ def _configure(name: str, overrides: list[str]) -> ConfigDict:
         value = text if separator else next(words, "--")
         if not separator and value.startswith("--"):
             raise SettingError(f"{flag} needs a value: write {flag}=VALUE.")
-        override(config, flag.removeprefix(PREFIX), value)
-    return config
+        yield flag.removeprefix(PREFIX), value

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import json
 import os
 import runpy
 import traceback
@@ -18,7 +19,7 @@ from crespjax.errors import SettingError, unknown
 def get_config(name: str | os.PathLike[str]) -> ConfigDict:
     """A shipped config by name, or the result of `get_config()` in a Python file. New keys are locked out."""
     shipped = {Path(file.name).stem: file for file in resources.files("crespjax.configs").iterdir()}
-    shipped = {stem: file for stem, file in shipped.items() if not stem.startswith(("_", "."))}
+    shipped = {stem: file for stem, file in shipped.items() if file.name.endswith(".py") and stem[0] not in "_."}
     path = Path(str(shipped.get(str(name), name))).expanduser()
     if not path.is_file():
         if path.suffix != ".py":
@@ -37,6 +38,13 @@ def get_config(name: str | os.PathLike[str]) -> ConfigDict:
     if not isinstance(config, ConfigDict):
         raise SettingError(f"{path} must define get_config(), which returns an ml_collections.ConfigDict.")
     return config.lock()
+
+
+def from_json(text: str) -> ConfigDict:
+    def tuples(pairs: dict[str, Any]) -> dict[str, Any]:
+        return {key: tuple(value) if isinstance(value, list) else value for key, value in pairs.items()}
+
+    return ConfigDict(json.loads(text, object_hook=tuples))
 
 
 def flatten(config: ConfigDict, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -12,6 +12,7 @@ from crespjax.errors import SettingError
 from crespjax.networks.tuning import tuning_for
 from crespjax.training import checkpoints
 from crespjax.training.actors import Actors
+from crespjax.training.checkpoints import Checkpoint
 from crespjax.training.placement import Placement
 from crespjax.training.run_directory import RunDirectory
 
@@ -37,11 +38,17 @@ class Policies:
 
         placement = Placement(len(self.config.seeds))
         tuning = tuning_for(placement.platform, self.config.network.dtype)
-        agent = Agent(self.config, record["scenes"]["action_size"], tuning)
-        rows = [trained.index(seed) for seed in self.config.seeds]
+        self.agent = agent = Agent(self.config, record["scenes"]["action_size"], tuning)
+        self._checkpoint = Checkpoint({}, {k: x for k, x in checkpoint.arrays.items() if k.startswith("state.params.")})
+        self._rows = rows = [trained.index(seed) for seed in self.config.seeds]
         params = {part: checkpoint.subtree(f"state.params.{part}") for part in agent.policy_parts}
         self._params: Params = placement.put(jax.tree.map(lambda x: x[rows], params))
         self._actors = Actors(agent, self.config.seeds, placement)
+
+    def seed_params(self, row: int, parts: Sequence[str]) -> Params:
+        """One seed's parameters, on the host."""
+        params = {part: self._checkpoint.subtree(f"state.params.{part}") for part in parts}
+        return jax.tree.map(lambda x: x[self._rows[row]], params)
 
     def act(self, frames: np.ndarray) -> np.ndarray:
         """Frames [S, N, stack, H, W, 3] -> mean actions [S, N, A]."""

@@ -46,7 +46,7 @@ def evaluate(
     config.eval.episodes = config.eval.final_episodes = episodes
     config, benchmark = prepare_environments(config)
     benchmark = _with_strength(benchmark, distraction, strength)
-    _check_unseen(benchmark, config, directory)
+    check_unseen(benchmark, config, directory)
 
     planned = evaluation.plan(config, benchmark, "final", policies.env_step, range(len(config.seeds)))
     rollouts = [rollout for rollout in planned if rollout.env == env]
@@ -83,7 +83,7 @@ def _with_strength(benchmark: Benchmark, distraction: str, strength: float | Non
     return dataclasses.replace(benchmark, test=test)
 
 
-def _check_unseen(benchmark: Benchmark, config: ConfigDict, directory: RunDirectory) -> None:
+def check_unseen(benchmark: Benchmark, config: ConfigDict, directory: RunDirectory) -> None:
     """Another distraction may split the run's own folder of clips at another place."""
     seen = {name for scene in directory.record()["scenes"]["train"] for name in scene["clips"]}
     same_folder = config.data.backgrounds == directory.config().data.backgrounds

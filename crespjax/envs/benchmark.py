@@ -1,6 +1,7 @@
 """The Distracting Control Suite's training and test environments, as section B.1 of the paper sets them."""
 
 import contextlib
+import dataclasses
 import os
 from typing import Any
 
@@ -36,28 +37,30 @@ def scenes(
     return [Scene(scale, scale, tuple(clips.train))] * sources, Scene(scale, scale, tuple(clips.test)), clips.dataset
 
 
-def prepare(env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
-    """Checks `config.env` against the real task and files, and plays a first frame."""
+def describe(env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
+    """Checks `config.env` against the real task and files, without OpenGL."""
     repeat = env["action_repeat"] or tasks.default_action_repeat(env["task"])
-    task = Task(env["task"], repeat, env["image_size"], env["dynamic"], env["cheap_graphics"])
-    with contextlib.closing(Environment(task)) as environment:
-        if environment.time_limit % repeat:
-            raise SettingError(
-                f"env.action_repeat={repeat} must divide an episode's {environment.time_limit} steps: try 2, 4 or 8."
-            )
-        train, test, dataset = scenes(
-            env["distraction"], env["num_sources"], data["backgrounds"], data["allow_partial"]
-        )
-        environment.reset(Episode(train[0], 0, 0))
-        return Benchmark(
-            task=task,
-            train=tuple(train),
-            test=test,
-            dataset=dataset,
-            action_size=environment.action_size,
-            episode_length=environment.time_limit // repeat,
-            shortest_episode=environment.time_limit // repeat,
-            renderer=environment.renderer(),
-            gl_backend=os.environ["MUJOCO_GL"],
-            modes=tuple(load_mode(name, data["dmcgb"], data["allow_partial"]) for name in modes),
-        )
+    action_size, time_limit = tasks.sizes(env["task"])
+    if time_limit % repeat:
+        raise SettingError(f"env.action_repeat={repeat} must divide an episode's {time_limit} steps: try 2, 4 or 8.")
+    train, test, dataset = scenes(env["distraction"], env["num_sources"], data["backgrounds"], data["allow_partial"])
+    return Benchmark(
+        task=Task(env["task"], repeat, env["image_size"], env["dynamic"], env["cheap_graphics"]),
+        train=tuple(train),
+        test=test,
+        dataset=dataset,
+        action_size=action_size,
+        episode_length=time_limit // repeat,
+        shortest_episode=time_limit // repeat,
+        renderer="",
+        gl_backend=os.environ["MUJOCO_GL"],
+        modes=tuple(load_mode(name, data["dmcgb"], data["allow_partial"]) for name in modes),
+    )
+
+
+def prepare(env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
+    """The same, and plays a first frame."""
+    benchmark = describe(env, data, modes)
+    with contextlib.closing(Environment(benchmark.task)) as environment:
+        environment.reset(Episode(benchmark.train[0], 0, 0))
+        return dataclasses.replace(benchmark, renderer=environment.renderer())

@@ -32,7 +32,6 @@ class Environment:
         bounds = self._plain.action_spec()
         self._middle, self._half_range = (bounds.maximum + bounds.minimum) / 2, (bounds.maximum - bounds.minimum) / 2
         self.action_size = bounds.shape[0]
-        self.time_limit = round(self._plain._step_limit)
 
         visual = self._physics.model.vis
         visual.global_.offwidth = visual.global_.offheight = task.image_size

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from crespjax import processes
 from crespjax.envs.specs import Benchmark, Episode, Step
 from crespjax.errors import CrespError
 
 
 def worker_count(useful: int, most: int | None) -> int:
     """By default, one for each core that this process may use, up to 8."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(useful, most or min(cores, 8))
+    return min(useful, most or min(processes.usable_cores(), 8))
 
 
 class Worker:
@@ -34,7 +34,7 @@ class Worker:
             "LP_NUM_THREADS": "0",
             **os.environ,
             "MUJOCO_GL": gl_backend,
-            "PYTHONPATH": os.pathsep.join(sys.path),
+            **processes.inherited_path(),
         }
         with theirs:
             self.process = subprocess.Popen(
@@ -68,6 +68,10 @@ class Worker:
         if isinstance(answer, CrespError):
             raise answer
         return answer
+
+    def ask(self, *request: Any) -> Any:
+        self.send(*request)
+        return self.receive()
 
     def close(self) -> None:
         self.process.kill()

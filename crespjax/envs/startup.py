@@ -28,9 +28,8 @@ def _ask(timeout: float, *request: Any) -> Any:
     failures = []
     for backend in [chosen] if chosen else ["egl", "osmesa"] if sys.platform == "linux" else ["glfw"]:
         with contextlib.closing(Worker(backend, timeout)) as worker:
-            worker.send(*request)
             try:
-                return worker.receive()
+                return worker.ask(*request)
             except RenderingError as error:
                 failures.append(f"{backend}: {error}")
     raise RenderingError(

@@ -1,5 +1,6 @@
 """The dm_control suite's tasks by name."""
 
+import functools
 import math
 
 from dm_control import suite
@@ -26,3 +27,10 @@ def load(name: str) -> control.Environment:
     if math.isinf(environment._step_limit):
         raise SettingError(f"env.task={name!r} has no time limit and unbounded actions. Choose another task.")
     return environment
+
+
+@functools.cache
+def sizes(name: str) -> tuple[int, int]:
+    """The size of an action, and the control steps in an episode."""
+    environment = load(name)
+    return environment.action_spec().shape[0], round(environment._step_limit)

@@ -4,7 +4,6 @@ It answers requests on the inherited socket, and ends when that closes, however 
 """
 
 import contextlib
-import ctypes
 import functools
 import os
 import signal
@@ -16,11 +15,10 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from crespjax import processes
 from crespjax.envs.egl import follow_cuda_device
 from crespjax.envs.specs import Benchmark, Episode, Step, Task, is_factory
 from crespjax.errors import CrespError, RenderingError
-
-PR_SET_PDEATHSIG = 1
 
 
 @functools.cache
@@ -66,6 +64,11 @@ class Service:
 
         return benchmark.prepare(env, data, modes)
 
+    def describe(self, env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
+        from crespjax.envs import benchmark
+
+        return benchmark.describe(env, data, modes)
+
     def run(self, task: Task, commands: dict[int, Episode | np.ndarray]) -> dict[int, Step]:
         steps = {}
         for slot, command in commands.items():
@@ -92,8 +95,7 @@ def serve(connection: Connection) -> None:
 if __name__ == "__main__":
     # Schedulers send SIGTERM to every process of a job, and the parent needs its workers until it has saved.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if sys.platform == "linux":  # A worker that hangs in a driver would never see its socket close.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    processes.follow_parent(signal.SIGKILL)  # A worker that hangs in a driver would never see its socket close.
     logging.set_verbosity(logging.ERROR)
     try:
         serve(Connection(int(sys.argv[1])))

@@ -29,27 +29,29 @@ class MemoryPlan(NamedTuple):
         return f"replay {tqdm.format_sizeof(self.replay_bytes, 'B')} on the {'device' if self.on_device else 'host'}"
 
 
+def plan_on_host(config: ConfigDict, benchmark: Benchmark) -> MemoryPlan:
+    """The plan without an accelerator, whether or not it fits."""
+    capacity, seeds = min(config.replay.capacity, Schedule(config).total), len(config.seeds)
+    slots = replay.frame_slots(capacity, config.env.frame_stack, benchmark.shortest_episode)
+    replay_bytes = seeds * slots * 3 * config.env.image_size**2
+    # Checkpoints pass through the host, so it holds something of each seed's learner wherever that runs.
+    host_bytes = _process_bytes(config, benchmark) + replay_bytes + seeds * _learner_bytes(config) // 2
+    return MemoryPlan(capacity, slots, False, replay_bytes, host_bytes)
+
+
 def plan_memory(config: ConfigDict, benchmark: Benchmark, placement: Placement) -> MemoryPlan:
     """Replay goes on the accelerator if it fits, else on the host. If it fits neither, the run is refused."""
-    capacity = min(config.replay.capacity, Schedule(config).total)
-    slots = replay.frame_slots(capacity, config.env.frame_stack, benchmark.shortest_episode)
-    seed_bytes = slots * 3 * config.env.image_size**2
-    on_device = config.replay.location == "device"
+    plan = plan_on_host(config, benchmark)._replace(on_device=config.replay.location == "device")
     if placement.platform != "cpu" and config.replay.location != "host":
-        needed = placement.per_device * (seed_bytes + _learner_bytes(config))
+        needed = placement.per_device * (plan.replay_bytes // placement.seeds + _learner_bytes(config))
         room = min(_device_room(device.memory_stats()) for device in placement.devices)
-        if on_device and needed > room:
+        if needed <= room:
+            plan = plan._replace(on_device=True, host_bytes=plan.host_bytes - plan.replay_bytes)
+        elif plan.on_device:
             raise _too_large(needed, room, "each device", ", or set replay.location=host")
-        on_device = needed <= room
-    replay_bytes = placement.seeds * seed_bytes
-    host_bytes = _process_bytes(config, benchmark) + (
-        replay_bytes if not on_device or placement.platform == "cpu" else 0
-    )
-    # Checkpoints pass through the host, so it holds something of each seed's learner wherever that runs.
-    host_bytes += placement.seeds * _learner_bytes(config) // 2
-    if host_bytes > (free := host.free_memory()):
-        raise _too_large(host_bytes, free, "the host", " or eval.max_envs")
-    return MemoryPlan(capacity, slots, on_device, replay_bytes, host_bytes)
+    if plan.host_bytes > (free := host.free_memory()):
+        raise _too_large(plan.host_bytes, free, "the host", " or eval.max_envs")
+    return plan
 
 
 def _process_bytes(config: ConfigDict, benchmark: Benchmark) -> int:

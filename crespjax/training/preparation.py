@@ -32,13 +32,17 @@ def prepare_environments(config: ConfigDict) -> tuple[ConfigDict, Benchmark]:
     return config, benchmark
 
 
-def prepare(config: ConfigDict) -> tuple[ConfigDict, Benchmark, ImageFolder | None]:
-    """The same, after the checks that only training needs, and the overlay's images if it has one."""
-    config, benchmark = prepare_environments(config)
+def check_learning(config: ConfigDict, benchmark: Benchmark) -> None:
     objective = make_objective(config.auxiliary.to_dict())
     validation.validate_budget(config, benchmark.episode_length, objective.length if objective else 1)
     if objective:
         objective.check_config(config)
+
+
+def prepare(config: ConfigDict) -> tuple[ConfigDict, Benchmark, ImageFolder | None]:
+    """The same, after the checks that only training needs, and the overlay's images if it has one."""
+    config, benchmark = prepare_environments(config)
+    check_learning(config, benchmark)
     images = ImageFolder(config.data.images) if config.augment.strong == "overlay" else None
     if images:
         images.check_headers()

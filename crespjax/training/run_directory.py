@@ -5,13 +5,14 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 from ml_collections import ConfigDict
 
+from crespjax.config import from_json
 from crespjax.envs.specs import task_label
 from crespjax.errors import SettingError
 from crespjax.training.formats import FORMAT_VERSION, migrate_config, require_known_format
@@ -30,7 +31,7 @@ class RunDirectory:
         self.media = self.path / "media"
         self.checkpoints = self.path / "checkpoints"
         self.replay = self.checkpoints / "replay"
-        self._lock = filelock.FileLock(self.path / ".lock", timeout=0)
+        self._lock = filelock.FileLock(self.path / ".lock", timeout=1)  # `is_live` holds it for a moment.
 
     @property
     def holds_run(self) -> bool:
@@ -51,15 +52,22 @@ class RunDirectory:
     def close(self) -> None:
         self._lock.release(force=True)
 
-    def config(self) -> ConfigDict:
-        def tuples(pairs: dict[str, Any]) -> dict[str, Any]:
-            return {key: tuple(value) if isinstance(value, list) else value for key, value in pairs.items()}
+    def is_live(self) -> bool:
+        """Whether some process is training here."""
+        if not self.path.is_dir():
+            return False
+        try:
+            with self._lock.acquire(timeout=0):
+                return False
+        except filelock.Timeout:
+            return True
 
-        return ConfigDict(migrate_config(self._read_json("config.json", object_hook=tuples)))
+    def config(self) -> ConfigDict:
+        return from_json(json.dumps(migrate_config(self.read_json("config.json"))))
 
     def record(self) -> dict[str, Any]:
         """The contents of run.json."""
-        record = self._read_json("run.json")
+        record = self.read_json("run.json")
         require_known_format(record, self.path)
         return record
 
@@ -83,24 +91,27 @@ class RunDirectory:
     def read_text(self, name: str) -> str:
         return (self.path / name).read_text(encoding="utf-8-sig")
 
-    def append_rows(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    def append_rows(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
         with (self.path / name).open("a", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            for row in rows:
-                if file.tell() == 0:
-                    writer.writerow(row)
-                writer.writerow(map(_as_cell, row.values()))
+            file.write(csv_text(rows, header=file.tell() == 0))
 
     def read_rows(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(io.StringIO(self.read_text(name))))
 
-    def _read_json(self, name: str, **options: Any) -> Any:
+    def read_json(self, name: str) -> Any:
         try:
-            return json.loads(self.read_text(name), **options)
+            return json.loads(self.read_text(name))
         except (OSError, ValueError) as error:
             raise SettingError(f"{self.path} is not a readable run directory: {name}: {error}") from error
 
 
+def csv_text(rows: Sequence[Mapping[str, Any]], header: bool = True) -> str:
+    text = io.StringIO()
+    lines = [*(rows[:1] if header else []), *(map(_as_cell, row.values()) for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
+
+
 def _as_cell(value: Any) -> Any:
-    """A clip's name stays text in a spreadsheet, even if it starts like a formula."""
+    """A name stays text in a spreadsheet, even if it starts like a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

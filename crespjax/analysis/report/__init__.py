@@ -1,0 +1,50 @@
+"""`report`: tables, figures and one page from any number of runs."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from crespjax.analysis.report import figures, formats, page, paper, tables
+from crespjax.analysis.report.comparisons import compare
+from crespjax.analysis.report.results import load
+from crespjax.errors import unknown
+from crespjax.training.console import say
+from crespjax.training.run_directory import RunDirectory, csv_text
+
+Folder = str | os.PathLike[str]
+
+
+def report(folders: Folder | Sequence[Folder], output: Folder | None = None, baseline: str | None = None) -> Path:
+    """Reads every run at or below the folders, prints the tables, and returns the folder that it wrote.
+
+    That is `report` inside a single folder, or else in the current one. `baseline` is the method that the others'
+    probability of improvement refers to, by default drq.
+    """
+    roots = [Path(each).expanduser() for each in ([folders] if isinstance(folders, str | os.PathLike) else folders)]
+    results, notes = load(roots)
+    comparisons = compare(results, notes)
+    methods = list(dict.fromkeys(method for each in comparisons for method in each.methods))
+    if baseline is not None and baseline not in methods:
+        raise unknown("baseline", baseline, methods)
+    directory = RunDirectory(output or (roots[0] if len(roots) == 1 else Path()) / "report")
+    directory.path.mkdir(parents=True, exist_ok=True)
+
+    colors = figures.method_colors(methods)
+    sections, summary = [], []
+    for stale in directory.path.glob("comparison_[0-9]*_*.p[dn][fg]"):
+        stale.unlink()
+    for number, comparison in enumerate(comparisons, 1):
+        estimates = tables.estimate(comparison, baseline)
+        summary += [each.as_row(comparison) for each in estimates]
+        pictures = figures.draw(comparison, colors, directory.path / f"comparison_{number}")
+        sections.append(page.Section(comparison, tables.tabulate(comparison, estimates), pictures))
+    closing = [table for table in (paper.beside_the_paper(comparisons), tables.left_out(comparisons)) if table.rows]
+    everything = [table for section in sections for table in section.tables] + closing
+
+    directory.write_text("summary.csv", csv_text(summary))
+    directory.write_text("seeds.csv", csv_text(tables.seed_rows(comparisons)))
+    directory.write_text("tables.md", formats.markdown(everything, notes))
+    directory.write_text("tables.tex", formats.latex(everything))
+    directory.write_text("index.html", page.render(sections, closing, notes, colors))
+    say(f"{formats.terminal(everything, notes)}\nThe report is {directory.path / 'index.html'}")
+    return directory.path

@@ -1,0 +1,123 @@
+"""`sweep`: expand a grid, and show, cost or start what is unfinished."""
+
+import collections
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from crespjax.errors import CrespError, SeedFailure, SettingError
+from crespjax.rules import COUNT, POSITIVE, check
+from crespjax.sweep import costs, local
+from crespjax.sweep import slurm as cluster
+from crespjax.sweep.grid import expand, read_grid
+from crespjax.sweep.jobs import Job, plan_jobs, write_manifest
+from crespjax.training.console import say
+from crespjax.training.memory import GB
+from crespjax.training.run_directory import RunDirectory
+
+H100_UPDATE_MS = 6.3  # A seed's share of a whole CRESP-T step in a group of six: see docs/performance.md.
+
+
+def sweep(
+    grid: str | os.PathLike[str] | None = None,
+    workdir: str | os.PathLike[str] | None = None,
+    *,
+    axes: Mapping[str, Sequence[Any]] | None = None,
+    seeds_per_job: int = 6,
+    parallel: int | None = None,
+    slurm: Sequence[str] | None = None,
+    dry_run: bool = False,
+    status: bool = False,
+    update_ms: float = H100_UPDATE_MS,
+) -> Path:
+    """Runs a shipped grid or a TOML file, with `axes` in place of its own, and returns the sweep's directory.
+
+    Locally it returns when the jobs are done, and writes the report. With `slurm` options, even none, it only submits.
+    """
+    check("--seeds-per-job", seeds_per_job, COUNT)
+    check("--parallel", 1 if parallel is None else parallel, COUNT)
+    check("--update-ms", update_ms, POSITIVE)
+    folder = Path(workdir or Path("runs") / Path(grid or "sweep").stem).expanduser().resolve()
+    if RunDirectory(folder).holds_run:
+        raise SettingError(f"{folder} is a single run. Give the sweep a --workdir of its own.")
+    given = {key: list(values) for key, values in (axes or {}).items()}
+    points = [point for block in (read_grid(str(grid)) if grid else [{}]) for point in expand(block | given)]
+    jobs = plan_jobs(points, folder, seeds_per_job)
+    queue = cluster.queued(jobs)
+    if status:
+        _show_status(jobs, queue)
+        return folder
+
+    idle = [job for job in jobs if job.state() != "finished" and job.slurm_id not in queue]
+    todo = [job for job in idle if slurm is None or job.state() != "running"]
+    prices, missing = costs.estimate(todo) if todo else ([], [])
+    say(f"{len(jobs):,} jobs with {_seeds(jobs):,} seeds, of which {len(todo):,} with {_seeds(todo):,} are to be run.")
+    if dry_run:
+        _show_costs(prices, missing, update_ms)
+        return folder
+    if missing:
+        raise SettingError("\n".join(missing))
+    try:
+        with filelock.FileLock(folder / ".sweep.lock", timeout=0):
+            write_manifest(folder, jobs)
+            if todo and slurm is None:
+                local.run(todo, prices, folder, parallel)
+            elif todo and slurm is not None:
+                cluster.submit(todo, prices, folder, slurm)
+                write_manifest(folder, jobs)
+                say(f"Submitted. Add --status to follow them, and then run: crespjax report {folder}")
+                return folder
+    except filelock.Timeout:
+        raise SettingError(f"Another sweep is running in {folder}. Add --status to follow it.") from None
+    _conclude(jobs, folder, queue)
+    return folder
+
+
+def _seeds(jobs: Sequence[Job]) -> int:
+    return sum(len(job.config.seeds) for job in jobs)
+
+
+def _show_costs(prices: Sequence[costs.Cost], missing: Sequence[str], update_ms: float) -> None:
+    if prices:
+        updates, frames, disk, _ = map(sum, zip(*prices, strict=True))
+        rate = " (CRESP-T's rate on an H100; `crespjax doctor` gives yours for --update-ms)" * (
+            update_ms == H100_UPDATE_MS
+        )
+        say(f"Work    {updates:,} updates and {frames:,} rendered frames, counted from each job's start")
+        say(f"Time    {updates * update_ms / 3.6e6:,.1f} device-hours at {update_ms:g} ms an update{rate}")
+        say(f"Memory  up to {max(price.host_bytes for price in prices) / GB:,.1f} GB a job, if replay is on the host")
+        say(f"Disk    at least {disk / GB:,.1f} GB of replay, which you may delete from finished runs")
+    for message in missing:
+        say(f"Not ready: {message}")
+
+
+def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
+    states = [queue.get(job.slurm_id or "") or job.state() for job in jobs]
+    for job, state in zip(jobs, states, strict=True):
+        directory = RunDirectory(job.path)
+        rows = directory.read_rows("metrics.csv") if (job.path / "metrics.csv").exists() else []
+        share = 1 if state == "finished" else int(rows[-1]["env_step"]) / job.config.train.steps if rows else 0
+        notes = [f"{key}={value}" for key, value in job.varied.items()]
+        notes += [f"seed {seed} failed" for seed in job.failed_seeds()]
+        say(f"{state:<12}{share:>5.0%}  {job.path.name}  {', '.join(notes)}".rstrip())
+    say(", ".join(f"{count} {state}" for state, count in collections.Counter(states).items()))
+
+
+def _conclude(jobs: Sequence[Job], folder: Path, queue: Mapping[str, str]) -> None:
+    from crespjax.analysis.report import report
+
+    if any(job.state() == "finished" for job in jobs):
+        report([folder])
+    stopped = [job for job in jobs if job.state() == "stopped" and job.slurm_id not in queue]
+    if stopped:
+        lines = [f"  {job.log}: {_last_line(job.log)}" for job in stopped]
+        raise CrespError("\n".join([f"{len(stopped)} jobs did not finish. The same command tries them again.", *lines]))
+    if failed := [f"{job.path.name} ({', '.join(job.failed_seeds())})" for job in jobs if job.failed_seeds()]:
+        raise SeedFailure(f"Seeds failed in {'; '.join(failed)}. Each run.json has the reason.")
+
+
+def _last_line(log: Path) -> str:
+    return (log.read_text(errors="replace") if log.exists() else "").strip().rpartition("\n")[2]

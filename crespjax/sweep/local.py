@@ -1,0 +1,77 @@
+"""Running jobs on this machine, as many at once as its devices and memory allow."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import submitit
+
+from crespjax import processes
+from crespjax.errors import CrespError
+from crespjax.sweep.costs import Cost
+from crespjax.sweep.jobs import Job
+from crespjax.sweep.training import training_for
+from crespjax.training import host
+from crespjax.training.console import say
+from crespjax.training.interruption import Interrupted, deferred_signals
+
+CORES_PER_JOB = 8  # Without an accelerator.
+YEAR_MINUTES = 525_600  # submitit insists on a time limit.
+
+
+def slots(parallel: int | None) -> list[dict[str, str]]:
+    """The environment variables of each place for a job: one for each GPU, all TPU cores together, or some cores."""
+    # In another process, so that this one holds no device.
+    query = "import jax; print(jax.default_backend(), jax.local_device_count())"
+    variables = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    answer = subprocess.run([sys.executable, "-c", query], capture_output=True, text=True, env=variables)
+    if answer.returncode:
+        raise CrespError(f"JAX does not start:\n{answer.stderr[-1000:]}")
+    platform, count = answer.stdout.split()[-2:]
+    if platform != "gpu":
+        return [{}] * (parallel or (max(processes.usable_cores() // CORES_PER_JOB, 1) if platform == "cpu" else 1))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(int(count))))
+    cards = visible.split(",")[: int(count)]
+    return [{"CUDA_VISIBLE_DEVICES": cards[index % len(cards)]} for index in range(parallel or len(cards))]
+
+
+def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int | None) -> None:
+    """Returns when each job has been tried once. Jobs that an earlier call left running are waited for first."""
+    free, room = slots(parallel), host.free_memory()
+    executor = submitit.LocalExecutor(folder / "logs" / "submitit")
+    executor.update_parameters(timeout_min=YEAR_MINUTES)
+    orphans = [job for job in jobs if job.state() == "running"]
+    if orphans:
+        say(f"Waiting for {len(orphans)} jobs that are still running.")
+        _wait_for(orphans)
+    waiting = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if job.state() != "finished"]
+    active: list[tuple[Job, Cost, dict[str, str], submitit.Job[int]]] = []
+    with deferred_signals() as signals:
+        while (waiting or active) and not signals:
+            # One job always runs. If it does not fit, it says what to change.
+            while waiting and free and (not active or waiting[0][1].host_bytes <= room):
+                (job, cost), slot = waiting.pop(0), free.pop()
+                submitted = executor.submit(training_for(job.config.to_dict(), job.path, job.log, **slot))
+                active.append((job, cost, slot, submitted))
+                room -= cost.host_bytes
+                say(f"Started {job.path.name}. Its log is {job.log}")
+            time.sleep(0.2)
+            for entry in [entry for entry in active if entry[3].done() and not signals]:
+                active.remove(entry)
+                job, cost, slot, _ = entry
+                free.append(slot)
+                room += cost.host_bytes
+                say(f"{job.state().capitalize()} {job.path.name}. {len(waiting) + len(active)} jobs are left.")
+        if signals:
+            for *_, submitted in active:
+                submitted.cancel()  # Training gets SIGTERM as its parent ends.
+            _wait_for([job for job, *_ in active])
+            raise Interrupted(signals[0], "The jobs are saved. The same command goes on with the sweep.")
+
+
+def _wait_for(jobs: Sequence[Job]) -> None:
+    while any(job.state() == "running" for job in jobs):
+        time.sleep(0.2)

@@ -1,0 +1,48 @@
+"""What submitit runs for a job: training in a child process, which saves before the job is requeued."""
+
+import dataclasses
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import submitit
+
+from crespjax import processes
+
+GRACE_SECONDS = 900  # The longest that Slurm is expected to take between its SIGTERM and its SIGKILL.
+
+
+@dataclasses.dataclass
+class Training:
+    config: dict[str, Any]
+    workdir: Path
+    log: Path
+    variables: dict[str, str]
+
+    def __call__(self) -> int:
+        """Returns the exit status of training."""
+        command = [sys.executable, "-P", "-m", "crespjax.sweep.child", json.dumps(self.config), str(self.workdir)]
+        with self.log.open("a") as log:
+            self._child = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | self.variables)
+        while (status := self._child.poll()) is None:  # `wait` would hold a lock that `checkpoint` needs.
+            time.sleep(0.1)
+        if status in (128 + signal.SIGTERM, -signal.SIGTERM) and submitit.JobEnvironment().cluster == "slurm":
+            time.sleep(GRACE_SECONDS)  # Pre-empted, and saved. Slurm requeues only a job that has not ended.
+        return status
+
+    def checkpoint(self) -> submitit.helpers.DelayedSubmission:
+        """submitit calls this on Slurm's warning signal, and then requeues what it returns."""
+        if child := getattr(self, "_child", None):
+            child.terminate()
+            child.wait()
+        return submitit.helpers.DelayedSubmission(dataclasses.replace(self))
+
+
+def training_for(config: dict[str, Any], workdir: Path, log: Path, **variables: str) -> Training:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    return Training(config, workdir, log, processes.inherited_path() | variables)

@@ -1,0 +1,43 @@
+"""Needs a real Slurm: see start_slurm.sh."""
+
+import os
+import subprocess
+
+import pytest
+import runs
+from test_sweep import GRID, jobs_in
+
+from crespjax import cli
+from crespjax.sweep.jobs import read_manifest
+
+pytestmark = pytest.mark.skipif("CRESPJAX_TEST_SLURM" not in os.environ, reason="Run it under tests/start_slurm.sh.")
+
+
+def slurm(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def test_timed_out_and_preempted_jobs_save_requeue_and_resume(tmp_path, capsys):
+    folder = tmp_path / "a sweep"
+    command = ["sweep", *GRID, "--config.train.steps=60000", "--config.checkpoint.every=0", f"--workdir={folder}"]
+    assert cli.main([*command, "--slurm", "partition=absent"]) == 1
+    submit = [*command, "--slurm", "gpus_per_node=0", "cpus_per_task=2", "time=30"]
+    assert cli.main(submit) == 0
+    ids = [job["slurm_id"] for job in read_manifest(folder).values()]
+    assert cli.main(submit) == cli.main([*command, "--status"]) == 0
+    assert "of which 0 with 0 are to be run" in capsys.readouterr().out
+    assert len(slurm("squeue", "--noheader", "--array").splitlines()) == 4
+
+    first, second, *_ = paths = jobs_in(folder)
+    runs.wait_until(lambda: len(runs.rows(first, "metrics.csv")) > 6)
+    slurm("scancel", "--signal=USR2", ids[0])  # What Slurm sends before the time limit.
+    runs.wait_until(lambda: len(runs.rows(second, "metrics.csv")) > 6)
+    slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--mem=1G", "--output=/dev/null", "--wrap=true")
+    runs.wait_until(lambda: not slurm("squeue", "--noheader"), seconds=280)
+
+    for path in paths:
+        log = (folder / "logs" / f"{path.name}.log").read_text()
+        assert log.count("Saved at step") == log.count("Resuming from step") == (path in (first, second))
+        assert [row["env_step"] for row in runs.rows(path, "metrics.csv", 0)] == [str(1000 * n) for n in range(1, 61)]
+    assert cli.main(submit) == 0
+    assert (folder / "report" / "index.html").exists()

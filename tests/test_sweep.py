@@ -1,0 +1,151 @@
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import runs
+from helpers import tiny_flags
+
+from crespjax import cli
+from crespjax.sweep import local
+from crespjax.sweep.costs import Cost
+from crespjax.sweep.grid import expand, read_grid
+from crespjax.sweep.jobs import plan_jobs, read_manifest, write_manifest
+from crespjax.training import checkpoints
+
+GRID = [
+    *("--methods", "sac", "drq", "--tasks", "cartpole_swingup", "cartpole_balance", "--seeds", "0", "1"),
+    *tiny_flags("sac", train__steps=6000, eval__every=3000, checkpoint__every=2000)[1:],
+]
+
+
+def jobs_in(folder):
+    return [folder / name for name in read_manifest(folder)]
+
+
+def plan(folder, seeds_per_job=6, **axes):
+    return plan_jobs(expand({key.replace("__", "."): values for key, values in axes.items()}), folder, seeds_per_job)
+
+
+def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_path, capsys):
+    command = ["sweep", *GRID, f"--workdir={tmp_path}"]
+
+    def stop_after_a_checkpoint(job, stop):
+        with subprocess.Popen([sys.executable, "-m", "crespjax", *command], stdout=subprocess.DEVNULL) as process:
+            runs.wait_until(lambda: jobs_in(tmp_path) and checkpoints.saved(jobs_in(tmp_path)[job] / "checkpoints"))
+            family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+            stop(family)
+        runs.wait_until(lambda: runs.all_ended(family), 30)
+        return process.returncode
+
+    assert stop_after_a_checkpoint(0, lambda family: family[0].terminate()) == 128 + signal.SIGTERM
+    stop_after_a_checkpoint(2, lambda family: [each.kill() for each in reversed(family) if each.is_running()])
+    assert cli.main([*command, "--status"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1] == "2 finished, 1 stopped, 1 not started"
+    before = [runs.contents(path) for path in jobs_in(tmp_path)[:2]]
+
+    assert cli.main(command) == 0
+    assert "4 jobs with 8 seeds, of which 2 with 4 are to be run" in capsys.readouterr().out
+    assert [runs.contents(path) for path in jobs_in(tmp_path)[:2]] == before
+    logs = [(tmp_path / "logs" / f"{path.name}.log").read_text() for path in jobs_in(tmp_path)]
+    assert [(log.count("Saved at"), log.count("Resuming from")) for log in logs] == [(1, 1), (0, 0), (0, 1), (0, 0)]
+    seeds = runs.rows(tmp_path / "report", "seeds.csv")
+    assert (len(seeds), {row["status"] for row in seeds}) == (16, {"finished"})
+    assert (tmp_path / "report" / "index.html").read_text().count("data:video/mp4") == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs", "seeds"),
+    [
+        ("table1", 204, 1224),
+        ("table2", 180, 1080),
+        ("table4", 16, 48),
+        ("figure7", 40, 120),
+        ("figure9", 22, 66),
+        ("figure10", 14, 42),
+        ("figure13", 7, 14),
+        ("dmcgb", 15, 75),
+    ],
+)
+def test_shipped_grids_expand(name, jobs, seeds, tmp_path):
+    planned = plan_jobs([point for block in read_grid(name) for point in expand(block)], tmp_path, 6)
+    assert (len({job.path for job in planned}), sum(len(job.config.seeds) for job in planned)) == (jobs, seeds)
+
+
+def test_a_dry_run_counts_names_missing_data_and_writes_nothing(tmp_path, capsys):
+    assert cli.main(["sweep", "table4", "--dry-run", "--update-ms=10", f"--workdir={tmp_path}/new"]) == 0
+    output = capsys.readouterr().out
+    # 48 seeds of 62,500 agent steps, 1,000 of them random, and 700 evaluation episodes of 125.
+    assert "2,952,000 updates and 7,200,000 rendered frames" in output
+    assert "8.2 device-hours" in output
+    assert output.count("Not ready: This distraction needs background clips") == 1
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tabel1", "Did you mean 'table1'?"),
+        ("--tasks walker_walk", "names no method"),
+        ("--methods crespt drq --vary auxiliary.length 1 2", "for drq: Unknown setting 'auxiliary.length'"),
+        ("--methods drq --vary learner.batch_size", "has no values"),
+        ("--methods drq --tasks walker_walk walker_wlak", "Did you mean 'walker_walk'?"),
+        ("--methods crespt --vary auxiliary.blocks 3 0", "auxiliary.blocks=0 is out of range"),
+        ("--methods drq --distractions color background", "needs background clips"),
+    ],
+)
+def test_a_mistake_anywhere_in_a_grid_starts_nothing(arguments, message, tmp_path, capsys):
+    assert cli.main(["sweep", *arguments.split(), f"--workdir={tmp_path}/new"]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_grid_file_as_windows_saves_it_with_a_config_beside_it(tmp_path):
+    (tmp_path / "mine.py").write_text((runs.ROOT / "configs" / "drq.py").read_text())
+    text = 'config = "mine.py"\nname = "née"\neval.modes = ["color_easy"]\n[env]\ndynamic = [true, false]\n'
+    (tmp_path / "grid.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    (block,) = read_grid(str(tmp_path / "grid.toml"))
+    found = [(each.config.name, each.config.eval.modes, each.config.env.dynamic) for each in expand(block)]
+    assert found == [("née", ("color_easy",), True), ("née", ("color_easy",), False)]
+
+
+def test_a_grid_that_grows_keeps_its_jobs(tmp_path):
+    first = plan(tmp_path, 2, config=["cresp"], seeds=[0, 1, 2])
+    write_manifest(tmp_path, first)
+    for job in first:
+        job.path.mkdir()
+    grown = plan(tmp_path, config=["cresp"], seeds=[0, 1, 2, 3, 4], auxiliary__length=[5, 1], train__steps=[10**6])
+    assert [job.config.seeds for job in grown] == [(0, 1), (2,), (3, 4), (0, 1, 2, 3, 4)]
+    assert [job.path for job in grown[:2]] == [job.path for job in first]
+    assert len({job.path for job in plan(tmp_path, config=["sac"], train__steps=[10**5, 10**6])}) == 2
+
+
+@pytest.mark.parametrize(("room", "most"), [(100, 3), (25, 2), (5, 1)])
+def test_local_jobs_stay_within_the_devices_and_the_memory(room, most, tmp_path, monkeypatch):
+    running, seen = {}, []
+
+    class Submitted:
+        def __init__(self, training):
+            self.card = training.variables["CUDA_VISIBLE_DEVICES"]
+            assert self.card not in running
+            running[self.card] = self
+            seen.append(len(running))
+
+        def done(self):
+            return running.pop(self.card) is self
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-ab,7")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "gpu 3\n"))
+    monkeypatch.setattr(local.host, "free_memory", lambda: room)
+    monkeypatch.setattr(local.submitit.LocalExecutor, "submit", lambda _, training: Submitted(training))
+    local.run(plan(tmp_path, 1, config=["sac"], seeds=[0, 1, 2, 3]), [Cost(0, 0, 0, 10)] * 4, tmp_path, None)
+    assert (len(seen), max(seen)) == (4, most)
+
+
+def test_a_job_that_fails_is_named_with_its_error(tmp_path, capsys):
+    (job,) = plan(tmp_path, config=["sac"])
+    job.path.mkdir()
+    (job.path / "thesis.tex").write_text("Not a run.")
+    assert cli.main(["sweep", "--methods", "sac", f"--workdir={tmp_path}"]) == 1
+    assert "is neither a run nor an empty folder" in capsys.readouterr().err
