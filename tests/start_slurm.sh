@@ -5,7 +5,15 @@
 set -euo pipefail
 home=$(mktemp -d)
 chmod 755 "$home"
-trap 'scancel --me || true; kill $(jobs -p); wait; rm -rf "$home"' EXIT
+stop() {
+    scancel --me || true
+    for _ in $(seq 60); do [ -z "$(squeue --noheader 2>/dev/null)" ] && break; sleep 1; done
+    scontrol shutdown || true
+    kill $(jobs -p) 2>/dev/null || true
+    wait
+    rm -rf "$home"
+}
+trap stop EXIT
 node=$(hostname -s)
 export SLURM_CONF=$home/slurm.conf CRESPJAX_TEST_SLURM=1
 cat >"$SLURM_CONF" <<END

@@ -26,7 +26,7 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """Returns what compilations and checkpoints have freed. The next update pays the page faults, once."""
+    """Returns what is free: after compilations and checkpoints, and where small blocks have split old scratch space."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

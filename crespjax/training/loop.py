@@ -21,6 +21,8 @@ from crespjax.training.recorder import Recorder
 from crespjax.training.saver import Saver
 from crespjax.training.schedule import Schedule
 
+RELEASE_SECONDS = 0.5
+
 
 class Parts(NamedTuple):
     group: Group
@@ -37,7 +39,7 @@ class Loop:
     def __init__(self, config: ConfigDict, parts: Parts, checkpoint: Checkpoint | None, signals: list[int]) -> None:
         self._config, self._schedule, self._signals = config, Schedule(config), signals
         self._group, self._experience, self._collector, self._evaluator, self._recorder, self._saver = parts
-        self._started = time.monotonic()
+        self._started = self._released = time.monotonic()
         self._tally = Tally(len(config.seeds))
         self._step = checkpoint.progress["step"] if checkpoint else 0
         example = self._sample()
@@ -66,6 +68,7 @@ class Loop:
                 if schedule.due(self._step, config.checkpoint.every):
                     self._save()
                 self._saver.advance(self._step)
+                self._release_memory()
                 recorder.progress.advance(self._env_step)
         # What follows this checkpoint is not part of a longer run, and goes if this one is extended.
         self._save()
@@ -104,6 +107,12 @@ class Loop:
             self._tally.add_returns(returns)
             self._recorder.progress.show_return("train", float(np.mean(list(returns.values()))))
 
+    def _release_memory(self) -> None:
+        """While an update is under way its scratch space is in use, so this frees only what is stale."""
+        if self._group.placement.platform == "cpu" and time.monotonic() > self._released + RELEASE_SECONDS:
+            host.release_freed_memory()
+            self._released = time.monotonic()
+
     def _log(self) -> None:
         updates = self._schedule.updates(self._step)
         diagnostics = self._group.diagnostics(self._state, self._sample()) if updates else {}
@@ -111,7 +120,6 @@ class Loop:
         counters = {"updates": updates, "seconds": round(time.monotonic() - self._started, 2)}
         self._recorder.metrics(self._env_step, [counters | row for row in rows])
         self._tally = Tally(len(rows))
-        host.release_freed_memory()
 
     def _start_evaluation(self, kind: str) -> None:
         self._evaluator.start(kind, self._env_step, self._group.policy(self._state), self._recorder.healthy_rows)
