@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, function, summary in (
         ("train", "training.run:train", "train a config's seeds, or resume their run"),
         ("doctor", "analysis.doctor:doctor", "check this machine, and estimate a config's memory, disk and time"),
-        ("benchmark", "analysis.timing:benchmark", "time a config's update"),
+        ("benchmark", "analysis.benchmark:benchmark", "time a config's update, or every part of the package"),
     ):
         command = _command(commands, name, function, summary)
         command.epilog = OVERRIDES
@@ -83,6 +83,14 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--config", default="crespt", required=name == "train", help=configs)
         if name == "train":
             command.add_argument("--workdir", help="the run directory (default: a folder under ./runs)")
+        if name == "benchmark":
+            parts = "update, methods, batching, acting, environments, replay, checkpoints, runs, analysis"
+            command.add_argument("--suite", nargs="*", metavar="PART", help=f"all, or some of: {parts}")
+            command.add_argument("--seeds", type=int, nargs="+", default=argparse.SUPPRESS, help="default: 1 2 4 6")
+            command.add_argument(
+                "--baseline", metavar="COMMAND", help="another update to time: see docs/performance.md"
+            )
+            command.add_argument("--output", help="a CSV file for the suite's rows")
 
     evaluate = _command(
         commands, "evaluate", "analysis.evaluate:evaluate", "play a run's policies under any distraction"

@@ -16,11 +16,14 @@ from ml_collections import ConfigDict
 from crespjax.errors import SettingError, unknown
 
 
+def shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in Path(str(resources.files("crespjax.configs"))).glob("[!_.]*.py")}
+
+
 def get_config(name: str | os.PathLike[str]) -> ConfigDict:
     """A shipped config by name, or the result of `get_config()` in a Python file. New keys are locked out."""
-    shipped = {Path(file.name).stem: file for file in resources.files("crespjax.configs").iterdir()}
-    shipped = {stem: file for stem, file in shipped.items() if file.name.endswith(".py") and stem[0] not in "_."}
-    path = Path(str(shipped.get(str(name), name))).expanduser()
+    shipped = shipped_configs()
+    path = Path(shipped.get(str(name), name)).expanduser()
     if not path.is_file():
         if path.suffix != ".py":
             raise unknown("config", str(name), shipped)

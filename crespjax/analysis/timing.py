@@ -1,6 +1,5 @@
 """Timing the update that training runs, on random frames."""
 
-import json
 import statistics
 import time
 
@@ -8,7 +7,6 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from crespjax import validation
 from crespjax.datasets.images import ImageFolder
 from crespjax.networks.tuning import Tuning
 from crespjax.training.experience import Experience
@@ -50,29 +48,19 @@ class UpdateTimer:
         self._experience = random_experience(config, self._group, on_device=self.placement.platform != "cpu")
         self._state = self._group.init(self._experience.sample(0))
         self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self._state))
-        self.mean(2)
+        self._mean(1)
+        self._updates = max(round(1 / self._mean(1) / self.placement.seeds), 1)
 
-    def mean(self, updates: int) -> float:
+    def round(self) -> float:
+        """The mean over about a second."""
+        return self._mean(self._updates)
+
+    def median(self, rounds: int = 7) -> float:
+        return statistics.median(self.round() for _ in range(rounds))
+
+    def _mean(self, updates: int) -> float:
         start = time.perf_counter()
         for step in range(updates):
             self._state, _ = self._group.update(self._state, self._experience.sample(step))
         jax.block_until_ready(self._state)
         return (time.perf_counter() - start) / updates / self.placement.seeds
-
-    def median(self) -> float:
-        """Over seven rounds of about a second."""
-        updates = max(round(1 / self.mean(1) / self.placement.seeds), 1)
-        return statistics.median(self.mean(updates) for _ in range(7))
-
-
-def benchmark(config: ConfigDict) -> None:
-    validation.validate(config)
-    timer = UpdateTimer(config)
-    result = {
-        "config": config.name,
-        "device": timer.placement.describe(),
-        "jax": jax.__version__,
-        "seeds": len(config.seeds),
-        "seconds_per_update_and_seed": timer.median(),
-    }
-    print(json.dumps(result))

@@ -69,6 +69,12 @@ class Service:
 
         return benchmark.describe(env, data, modes)
 
+    def time(self, *arguments: Any) -> dict[tuple[str, str, str], float]:
+        _start_opengl()
+        from crespjax.envs.timing import time_task
+
+        return time_task(*arguments)
+
     def run(self, task: Task, commands: dict[int, Episode | np.ndarray]) -> dict[int, Step]:
         steps = {}
         for slot, command in commands.items():

@@ -1,0 +1,101 @@
+"""The suite's compiled parts: updates and acting."""
+
+import dataclasses
+import json
+import shlex
+import statistics
+import subprocess
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from crespjax.analysis.benchmark.context import Context, Timing, timed
+from crespjax.analysis.timing import ACTION_SIZE, UpdateTimer, random_experience
+from crespjax.config import flatten, get_config, override, shipped_configs
+from crespjax.errors import CrespError
+from crespjax.networks.tuning import Tuning, tuning_for
+from crespjax.training.group import Group
+from crespjax.training.placement import Placement
+
+ROUNDS = 7
+
+
+def updates(context: Context) -> Iterator[Timing]:
+    """Per seed. The groups take turns, so that a machine whose speed drifts treats them alike."""
+    timers = [UpdateTimer(context.group(count)) for count in context.seeds]
+    rounds = [[timer.round() for timer in timers] for _ in range(ROUNDS)]
+    floor = update_floor(context, context.group(1))
+    for count, times in zip(context.seeds, zip(*rounds, strict=True), strict=True):
+        yield Timing(f"{context.config.name}, per seed of {count}", statistics.median(times), floor)
+
+
+def methods(context: Context) -> Iterator[Timing]:
+    """One seed of every shipped method, with the changes that the suite's config makes to crespt's sizes."""
+    usual = dict(flatten(get_config("crespt")))
+    changes = {key: value for key, value in flatten(context.config) if key in usual and value != usual[key]}
+    resized = changes.keys() - {"name", "seeds"} if context.config.auxiliary.objective == "crespt" else set()
+    for name in sorted(shipped_configs().keys() - {"quick", "svea_100k"}):
+        config = get_config(name)
+        for key in resized & dict(flatten(config)).keys():
+            override(config, key, str(changes[key]))
+        if config.augment.strong == "overlay":
+            config.data.images = str(context.clips)
+        timer, floor = UpdateTimer(config), update_floor(context, config)
+        if not (context.baseline and not resized and name in ("drq", "cresp", "crespt")):
+            yield Timing(name, timer.median(3), floor)
+            continue
+        for form in ([], ["--tuned"]):
+            before, theirs, after = timer.median(3), _baseline(context.baseline, name, *form), timer.median(3)
+            yield Timing(f"{name}, against {'tuned' if form else 'eager'} PyTorch", (before + after) / 2, floor, theirs)
+
+
+def batching(context: Context) -> Iterator[Timing]:
+    """The ways to batch an update over seeds, for the largest group."""
+    config = context.group(max(context.seeds))
+    usual = tuning_for(context.placement.platform, config.network.dtype)
+    for case, convolve, update in (
+        ("vmap over the convolutions' weights", False, False),
+        ("vmap, convolving seed by seed", True, False),
+        ("a loop over whole updates", False, True),
+    ):
+        tuning = dataclasses.replace(usual, convolve_in_turn=convolve, update_in_turn=update)
+        yield Timing(case + " (default)" * (tuning == usual), UpdateTimer(config, tuning=tuning).median(3))
+
+
+def acting(context: Context) -> Iterator[Timing]:
+    for count in context.seeds:
+        yield _acting(context, context.group(count))
+
+
+def _acting(context: Context, config: ConfigDict) -> Timing:
+    count, size = len(config.seeds), config.env.image_size
+    group = Group(config, ACTION_SIZE, Placement(count))
+    policy = group.policy(group.init(random_experience(config, group, on_device=False).sample(0)))
+    frames = np.zeros((count, config.env.frame_stack, size, size, 3), np.uint8)
+    seconds = timed(lambda: group.placement.get(group.actors.explore(policy, frames, 0)))
+    floor = context.floor(moved=sum(leaf.nbytes for leaf in jax.tree.leaves(policy)))
+    return Timing(f"frames to actions, per seed of {count}", seconds / count, floor / count)
+
+
+def update_floor(context: Context, config: ConfigDict) -> float:
+    """XLA's count of the operations in the form without loops, or one read and one write of the state."""
+    group = Group(config, ACTION_SIZE, Placement(1), Tuning())
+    sample = random_experience(config, group, on_device=False).sample(0)
+    state = group.template(sample)
+    batch = jax.eval_shape(
+        lambda: jax.tree.map(lambda x: x[0], sample).batch(config.env.image_size, config.env.frame_stack)
+    )
+    with jax.default_device(jax.devices("cpu")[0]):
+        cost = jax.jit(group.learner.update).lower(state, batch).cost_analysis()
+    assert cost
+    return context.floor(cost["flops"], 2 * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state)))
+
+
+def _baseline(command: str, *arguments: str) -> float:
+    answer = subprocess.run([*shlex.split(command), *arguments], capture_output=True, text=True)
+    try:
+        return json.loads(answer.stdout.splitlines()[-1])["seconds_per_update"]
+    except (IndexError, KeyError, ValueError):
+        raise CrespError(f"--baseline printed no JSON line with seconds_per_update.\n{answer.stderr[-1000:]}") from None
