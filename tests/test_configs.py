@@ -6,7 +6,7 @@ import runs
 from helpers import tiny
 
 import crespjax
-from crespjax.training import checkpoints
+from crespjax.training import checkpoints, preparation, run
 from crespjax.training.run_directory import RunDirectory
 
 NAMES = sorted(path.stem for path in (runs.ROOT / "configs").glob("[!_]*.py"))
@@ -17,6 +17,23 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture(scope="module")
+def prepared():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def repeated_work_is_skipped(prepared, monkeypatch):
+    """Most configs have the same environments, and a config's two runs the same compiled functions."""
+    prepare, group, groups = preparation.prepare_benchmark, run.Group, {}
+
+    def memo(cache, key, function, *arguments):
+        return cache[key] if key in cache else cache.setdefault(key, function(*arguments))
+
+    monkeypatch.setattr(preparation, "prepare_benchmark", lambda c: memo(prepared, f"{c.env}{c.eval}", prepare, c))
+    monkeypatch.setattr(run, "Group", lambda *arguments: memo(groups, 0, group, *arguments))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -54,6 +54,12 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     assert (len(seeds), {row["status"] for row in seeds}) == (16, {"finished"})
     assert (tmp_path / "report" / "index.html").read_text().count("data:video/mp4") == 4
 
+    # As if the user had edited a config file since: finished jobs must not pass for the new ones.
+    stored = jobs_in(tmp_path)[1] / "config.json"
+    stored.write_text(stored.read_text().replace('"discount": 0.99', '"discount": 0.9'))
+    assert cli.main(command) == 2
+    assert "learner.discount: 0.9 there, 0.99 now" in capsys.readouterr().err
+
 
 @pytest.mark.parametrize(
     ("name", "jobs", "seeds"),
@@ -66,6 +72,7 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
         ("figure10", 14, 42),
         ("figure13", 7, 14),
         ("dmcgb", 15, 75),
+        ("small", 6, 18),
     ],
 )
 def test_shipped_grids_expand(name, jobs, seeds, tmp_path):

@@ -26,6 +26,9 @@ def random_experience(config: ConfigDict, group: Group, on_device: bool) -> Expe
     images = ImageFolder(config.data.images) if config.augment.strong == "overlay" else None
     overlays = Overlays(config, images, group.placement) if images else None
     experience = Experience(config, action_size, group.learner.objective, plan, group.placement, overlays)
+    if overlays:  # Its threads would take their share of 512 updates' work from the few that are timed.
+        overlays.draw(0)
+        overlays.wait()
     generators = dict(enumerate(map(np.random.default_rng, config.seeds)))
 
     def frame(random: np.random.Generator) -> np.ndarray:

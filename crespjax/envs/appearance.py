@@ -34,7 +34,11 @@ def paint_textures(physics: Physics, palette: Palette) -> None:
     model = physics.model
     for name, pixels in zip(TEXTURE_FILES, np.split(painted.tex_data, painted.tex_adr[1:]), strict=True):
         index = model.name2id(name, "texture")
-        model.tex_height[index] = painted.texture(name).height[0]  # A clip on the sky makes it square.
+        # A clip on the sky changes its size.
+        model.tex_height[index], model.tex_width[index] = (
+            painted.texture(name).height[0],
+            painted.texture(name).width[0],
+        )
         model.tex_data[model.tex_adr[index] :][: len(pixels)] = pixels
         upload_texture(physics, index)
 

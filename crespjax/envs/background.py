@@ -1,9 +1,10 @@
 """The benchmark's video background, with the pixels of `distracting_control`'s wrapper.
 
 That wrapper decodes a whole clip at each reset and uploads the sky at each control step. This decodes and uploads only
-the frames that are rendered.
+the frames that are rendered, and can leave out the mipmap levels that are too fine for the camera to sample.
 """
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +15,27 @@ from dm_control.mujoco import Physics
 
 from crespjax.datasets.clips import open_clip
 
+SKY_SIDE = 800  # Pixels, in every model of the suite.
+
 
 def sky_texture(physics: Physics) -> int:
     return int(np.flatnonzero(physics.model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX)[0])
+
+
+def finest_side(image_size: int, field_of_view: float) -> int:
+    """The side of the finest mipmap level of the sky that a camera can sample. The angle is in degrees."""
+    # A face spans 2 in tangents. Texels look largest where a face's middle lies in the picture's corner: at most
+    # 1 + 2·tan² times as large as in the picture's middle.
+    tangent, side = math.tan(math.radians(field_of_view) / 2), SKY_SIDE
+    while side % 2 == 0 and side / 2 * tangent >= image_size * (1 + 2 * tangent**2):
+        side //= 2
+    return side
+
+
+def _next_level(face: np.ndarray) -> np.ndarray:
+    """Half the size, as llvmpipe makes it: the means of columns and then of rows, each rounded up."""
+    halved = cv2.resize(face, None, fx=0.5, fy=1, interpolation=cv2.INTER_LINEAR_EXACT)
+    return cv2.resize(halved, None, fx=1, fy=0.5, interpolation=cv2.INTER_LINEAR_EXACT)
 
 
 def upload_texture(physics: Physics, index: int) -> None:
@@ -27,8 +46,8 @@ def upload_texture(physics: Physics, index: int) -> None:
 class Background:
     """One episode's clip, played to and fro from a random frame. It makes the library's draws in the same order."""
 
-    def __init__(self, physics: Physics, clips: Sequence[Path], seed: int, dynamic: bool) -> None:
-        self._physics, self._sky = physics, sky_texture(physics)
+    def __init__(self, physics: Physics, clips: Sequence[Path], seed: int, dynamic: bool, side: int) -> None:
+        self._physics, self._sky, self._side = physics, sky_texture(physics), side
         random = np.random.RandomState(seed)
         self.path = clips[random.choice(len(clips))]
         self._clip = open_clip(self.path)
@@ -49,10 +68,11 @@ class Background:
         if self._index == self._shown:
             return
         model = self._physics.model
-        side, start = int(model.tex_width[self._sky]), model.tex_adr[self._sky]
-        model.tex_height[self._sky] = side  # A square sky is repeated on each face.
-        face = model.tex_data[start : start + side * side * 3].reshape(side, side, 3)
-        cv2.resize(self._clip[self._index], (side, side), dst=face, interpolation=cv2.INTER_LINEAR)
+        face = cv2.resize(self._clip[self._index], (SKY_SIDE, SKY_SIDE), interpolation=cv2.INTER_LINEAR)
+        while len(face) > self._side:
+            face = _next_level(face)
+        model.tex_height[self._sky] = model.tex_width[self._sky] = self._side  # A square sky is repeated on each face.
+        model.tex_data[model.tex_adr[self._sky] :][: face.size] = face.ravel()
         upload_texture(self._physics, self._sky)
         self._shown = self._index
 

@@ -11,7 +11,7 @@ from OpenGL import GL
 from crespjax.datasets.dmcgb import Palette
 from crespjax.envs import tasks
 from crespjax.envs.appearance import GreenScreen, paint_textures
-from crespjax.envs.background import Background
+from crespjax.envs.background import SKY_SIDE, Background, finest_side
 from crespjax.envs.specs import Episode, Scene, Step, Task
 from crespjax.errors import SettingError
 
@@ -42,6 +42,10 @@ class Environment:
         self._camera = Camera(self._physics, task.image_size, task.image_size, self._camera_id)
         if task.cheap_graphics:
             self._camera.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        # In software, making mipmaps takes longer than drawing. Other drivers round them in their own ways.
+        self._sky_side = SKY_SIDE
+        if "llvmpipe" in self.renderer():
+            self._sky_side = finest_side(task.image_size, self._physics.model.cam_fovy[self._camera_id])
 
     def renderer(self) -> str:
         """What really draws the frames, such as a GPU's name or "llvmpipe"."""
@@ -59,7 +63,7 @@ class Environment:
         if scene.footage:
             self._screen, self._source = GreenScreen(scene.footage), scene.footage.name
         if scene.clips:
-            self._background = Background(self._physics, scene.clips, seed, dynamic)
+            self._background = Background(self._physics, scene.clips, seed, dynamic, self._sky_side)
             self._source = self._background.path.name
             floor = suite_utils.get_background_kwargs(self._domain, None, dynamic, None)["ground_plane_alpha"]
             self._physics.named.model.mat_rgba["grid", "a"] = floor

@@ -14,8 +14,9 @@ from crespjax.envs.specs import Benchmark, is_factory
 from crespjax.envs.startup import prepare_benchmark
 from crespjax.errors import SettingError
 from crespjax.sweep.jobs import Job
-from crespjax.training import evaluation, memory
+from crespjax.training import evaluation, memory, provenance, resuming
 from crespjax.training.preparation import check_learning
+from crespjax.training.run_directory import RunDirectory
 from crespjax.training.schedule import Schedule
 
 
@@ -26,39 +27,46 @@ class Cost(NamedTuple):
     frames: int
     replay_bytes: int
     host_bytes: int  # With replay on the host.
+    missing: str = ""  # Why its data cannot be used. A dry run, or a finished job, can do without.
 
 
-def estimate(jobs: Sequence[Job]) -> tuple[list[Cost], list[str]]:
-    """Raises for a wrong setting. Missing data is returned as messages, since a dry run can do without it."""
-    known: dict[str, Benchmark] = {}
-    missing: dict[str, None] = {}
-    check_images = functools.cache(lambda folder: ImageFolder(folder).check_headers())
+def estimate(jobs: Sequence[Job]) -> list[Cost]:
+    """Raises for a wrong setting, and for a job whose directory holds a different experiment."""
     with contextlib.closing(Worker("disable", max(job.config.workers.timeout for job in jobs))) as worker:
+        checker = _Checker(worker)
+        return [checker.cost(job) for job in jobs]
 
-        def describe(config: ConfigDict, with_data: bool) -> Benchmark:
-            env = config.env.to_dict() | ({} if with_data else {"distraction": "none"})
-            request = (env, config.data.to_dict(), config.eval.modes if with_data else ())
-            if repr(request) not in known:
-                own = is_factory(config.env.task)
-                known[repr(request)] = prepare_benchmark(config) if own else worker.ask("describe", *request)
-            return known[repr(request)]
 
-        costs = []
-        for job in jobs:
-            config = copy.deepcopy(job.config)
-            benchmark = describe(config, with_data=False)
-            try:
-                describe(config, with_data=True)
-                if config.augment.strong == "overlay":
-                    check_images(config.data.images)
-            except SettingError as error:
-                missing[str(error)] = None
-            config.env.action_repeat = benchmark.task.action_repeat
-            check_learning(config, benchmark)
-            schedule, seeds = Schedule(config), len(config.seeds)
-            frames = schedule.total + evaluation.episode_count(config) * benchmark.episode_length
-            plan = memory.plan_on_host(config, benchmark)
-            costs.append(
-                Cost(seeds * schedule.updates(schedule.total), seeds * frames, plan.replay_bytes, plan.host_bytes)
-            )
-    return costs, list(missing)
+class _Checker:
+    """Most jobs share their environments and their data, which are checked once."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._known: dict[str, Benchmark] = {}
+        self._check_images = functools.cache(lambda folder: ImageFolder(folder).check_headers())
+
+    def cost(self, job: Job) -> Cost:
+        config, directory = copy.deepcopy(job.config), RunDirectory(job.path)
+        benchmark, scenes, missing = self._describe(config, with_data=False), None, ""
+        try:
+            scenes = provenance.describe_scenes(self._describe(config, with_data=True))
+            if config.augment.strong == "overlay":
+                self._check_images(config.data.images)
+        except SettingError as error:
+            missing = str(error)
+        config.env.action_repeat = benchmark.task.action_repeat
+        check_learning(config, benchmark)
+        if resuming.has_started(directory):
+            resuming.check_same_experiment(directory, config, scenes or directory.record()["scenes"])
+        schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark)
+        frames = schedule.total + evaluation.episode_count(config) * benchmark.episode_length
+        updates = schedule.updates(schedule.total)
+        return Cost(seeds * updates, seeds * frames, plan.replay_bytes, plan.host_bytes, missing)
+
+    def _describe(self, config: ConfigDict, with_data: bool) -> Benchmark:
+        env = config.env.to_dict() | ({} if with_data else {"distraction": "none"})
+        request = (env, config.data.to_dict(), config.eval.modes if with_data else ())
+        if repr(request) not in self._known:
+            own = is_factory(config.env.task)
+            self._known[repr(request)] = prepare_benchmark(config) if own else self._worker.ask("describe", *request)
+        return self._known[repr(request)]

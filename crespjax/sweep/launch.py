@@ -51,9 +51,11 @@ def sweep(
         _show_status(jobs, queue)
         return folder
 
-    idle = [job for job in jobs if job.state() != "finished" and job.slurm_id not in queue]
-    todo = [job for job in idle if slurm is None or job.state() != "running"]
-    prices, missing = costs.estimate(todo) if todo else ([], [])
+    settled = ("finished",) if slurm is None else ("finished", "running")  # A local sweep waits for running jobs.
+    pairs = zip(jobs, costs.estimate(jobs), strict=True)
+    priced = [(job, cost) for job, cost in pairs if job.state() not in settled and job.slurm_id not in queue]
+    todo, prices = [job for job, _ in priced], [cost for _, cost in priced]
+    missing = list(dict.fromkeys(cost.missing for cost in prices if cost.missing))
     say(f"{len(jobs):,} jobs with {_seeds(jobs):,} seeds, of which {len(todo):,} with {_seeds(todo):,} are to be run.")
     if dry_run:
         _show_costs(prices, missing, update_ms)
@@ -82,7 +84,7 @@ def _seeds(jobs: Sequence[Job]) -> int:
 
 def _show_costs(prices: Sequence[costs.Cost], missing: Sequence[str], update_ms: float) -> None:
     if prices:
-        updates, frames, disk, _ = map(sum, zip(*prices, strict=True))
+        updates, frames, disk = (sum(column) for column in zip(*(price[:3] for price in prices), strict=True))
         rate = " (CRESP-T's rate on an H100; `crespjax doctor` gives yours for --update-ms)" * (
             update_ms == H100_UPDATE_MS
         )

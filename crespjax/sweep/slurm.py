@@ -1,6 +1,7 @@
 """Submitting jobs to Slurm, and asking which are still there."""
 
 import math
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ MOST_TIMEOUTS = 50
 
 def queued(jobs: Sequence[Job]) -> dict[str, str]:
     """The state of each submitted job that Slurm has not finished with, by its id."""
-    if not any(job.slurm_id for job in jobs):
+    if not (any(job.slurm_id for job in jobs) and shutil.which("squeue")):  # A sweep may be copied off its cluster.
         return {}
     answer = subprocess.run(
         ["squeue", "--me", "--noheader", "--array", "--format=%i %T"], capture_output=True, text=True

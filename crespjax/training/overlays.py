@@ -44,6 +44,10 @@ class Overlays:
         choices = [random.choice(count, self._batch_size, replace=False) for random in generators]
         return self._current[1], self._placement.pad(np.array(choices, np.int32))
 
+    def wait(self) -> None:
+        """Until the next bank is ready."""
+        concurrent.futures.wait([future for futures in self._pending.values() for future in futures])
+
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 

@@ -12,6 +12,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from crespjax.analysis.benchmark.context import Context, Timing, timed
+from crespjax.analysis.report.comparisons import method_settings
 from crespjax.analysis.timing import ACTION_SIZE, UpdateTimer, random_experience
 from crespjax.config import flatten, get_config, override, shipped_configs
 from crespjax.errors import CrespError
@@ -27,8 +28,10 @@ def updates(context: Context) -> Iterator[Timing]:
     timers = [UpdateTimer(context.group(count)) for count in context.seeds]
     rounds = [[timer.round() for timer in timers] for _ in range(ROUNDS)]
     floor = update_floor(context, context.group(1))
+    name = context.config.name
+    theirs = _baseline(context.baseline, name) if context.baseline and _has_baseline(context.config) else None
     for count, times in zip(context.seeds, zip(*rounds, strict=True), strict=True):
-        yield Timing(f"{context.config.name}, per seed of {count}", statistics.median(times), floor)
+        yield Timing(f"{name}, per seed of {count}", statistics.median(times), floor, theirs)
 
 
 def methods(context: Context) -> Iterator[Timing]:
@@ -43,7 +46,7 @@ def methods(context: Context) -> Iterator[Timing]:
         if config.augment.strong == "overlay":
             config.data.images = str(context.clips)
         timer, floor = UpdateTimer(config), update_floor(context, config)
-        if not (context.baseline and not resized and name in ("drq", "cresp", "crespt")):
+        if not (context.baseline and _has_baseline(config)):
             yield Timing(name, timer.median(3), floor)
             continue
         for form in ([], ["--tuned"]):
@@ -91,6 +94,12 @@ def update_floor(context: Context, config: ConfigDict) -> float:
         cost = jax.jit(group.learner.update).lower(state, batch).cost_analysis()
     assert cost
     return context.floor(cost["flops"], 2 * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state)))
+
+
+def _has_baseline(config: ConfigDict) -> bool:
+    """The baseline knows three methods, at the paper's sizes."""
+    known = config.name in ("drq", "cresp", "crespt") and config.env.image_size == 84
+    return known and method_settings(dict(flatten(config))) == method_settings(dict(flatten(get_config(config.name))))
 
 
 def _baseline(command: str, *arguments: str) -> float:
