@@ -69,7 +69,8 @@ def random_convolution(observations: jax.Array, key: jax.Array) -> jax.Array:
     count, height, width, channels = observations.shape
     kernels = jax.random.normal(key, (count, 3, 3, 3, 3))
     padded = jnp.pad(observations, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge") / 255
-    taps = [padded[:, row : row + height, column : column + width] for row in range(3) for column in range(3)]
-    # One matrix product for each sample: block-diagonal over the frames.
-    matrices = jnp.einsum("brcio,fg->brcfigo", kernels, jnp.eye(channels // 3)).reshape(count, -1, channels)
-    return 255 * jax.nn.sigmoid(jnp.einsum("bhwi,bio->bhwo", jnp.concatenate(taps, axis=-1), matrices))
+    # One matrix product for each sample, block-diagonal over the frames: column taps go in, and row taps come out.
+    taps = jnp.concatenate([padded[:, :, column : column + width] for column in range(3)], axis=-1)
+    matrices = jnp.einsum("brcio,fg->bcfirgo", kernels, jnp.eye(channels // 3)).reshape(count, 3 * channels, -1)
+    rows = jnp.split(jnp.einsum("bhwi,bio->bhwo", taps, matrices), 3, axis=-1)
+    return 255 * jax.nn.sigmoid(sum(row[:, tap : tap + height] for tap, row in enumerate(rows)))
