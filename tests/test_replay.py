@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crespjax import replay
+from crespjax.training import journal
 
 EPISODES = st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=8)  # (length, terminal)
 
@@ -59,3 +60,9 @@ def test_a_batch_stacks_the_frames_that_its_windows_name():
     windows = index.windows(np.array([1]), 3, with_last=True)
     batch = replay.assemble(windows, ring[windows.slots][..., None, None, None], 3)
     assert [np.ravel(observation).tolist() for observation in batch[:3]] == [[1, 1, 2], [1, 2, 3], [3, 4, 5]]
+
+
+def test_only_segments_that_a_checkpoint_or_the_present_needs_are_kept():
+    names = [journal.segment_name(start, start + 10) for start in range(0, 100, 10)]
+    assert journal.needed(names, 30, history=15) == names[1:3]
+    assert journal.needed(names, 100, history=15) == names[8:]

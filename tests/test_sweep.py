@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -32,15 +33,18 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     command = ["sweep", *GRID, f"--workdir={tmp_path}"]
 
     def stop_after_a_checkpoint(job, stop):
-        with subprocess.Popen([sys.executable, "-m", "crespjax", *command], stdout=subprocess.DEVNULL) as process:
+        options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        with subprocess.Popen([sys.executable, "-m", "crespjax", *command], **options) as process:
             runs.wait_until(lambda: jobs_in(tmp_path) and checkpoints.saved(jobs_in(tmp_path)[job] / "checkpoints"))
             family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
             stop(family)
+            errors = process.communicate()[1]
         runs.wait_until(lambda: runs.all_ended(family), 30)
-        return process.returncode
+        return process.returncode, errors
 
-    assert stop_after_a_checkpoint(0, lambda family: family[0].terminate()) == 128 + signal.SIGTERM
-    stop_after_a_checkpoint(2, lambda family: [each.kill() for each in reversed(family) if each.is_running()])
+    ctrl_c = stop_after_a_checkpoint(0, lambda family: os.killpg(family[0].pid, signal.SIGINT))
+    assert ctrl_c == (130, "Interrupted. The jobs are saved. The same command goes on with the sweep.\n")
+    stop_after_a_checkpoint(2, lambda family: os.killpg(family[0].pid, signal.SIGKILL))
     assert cli.main([*command, "--status"]) == 0
     assert capsys.readouterr().out.splitlines()[-1] == "2 finished, 1 stopped, 1 not started"
     before = [runs.contents(path) for path in jobs_in(tmp_path)[:2]]

@@ -1,12 +1,15 @@
 """Running jobs on this machine, as many at once as its devices and memory allow."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
 import submitit
 
 from crespjax import processes
@@ -46,7 +49,8 @@ def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int 
     orphans = [job for job in jobs if job.state() == "running"]
     if orphans:
         say(f"Waiting for {len(orphans)} jobs that are still running.")
-        _wait_for(orphans)
+    while any(job.state() == "running" for job in orphans):
+        time.sleep(0.2)
     waiting = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if job.state() != "finished"]
     active: list[tuple[Job, Cost, dict[str, str], submitit.Job[int]]] = []
     with deferred_signals() as signals:
@@ -54,8 +58,7 @@ def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int 
             # One job always runs. If it does not fit, it says what to change.
             while waiting and free and (not active or waiting[0][1].host_bytes <= room):
                 (job, cost), slot = waiting.pop(0), free.pop()
-                submitted = executor.submit(training_for(job.config.to_dict(), job.path, job.log, **slot))
-                active.append((job, cost, slot, submitted))
+                active.append((job, cost, slot, _submit(executor, job, slot)))
                 room -= cost.host_bytes
                 say(f"Started {job.path.name}. Its log is {job.log}")
             time.sleep(0.2)
@@ -66,12 +69,26 @@ def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int 
                 room += cost.host_bytes
                 say(f"{job.state().capitalize()} {job.path.name}. {len(waiting) + len(active)} jobs are left.")
         if signals:
-            for *_, submitted in active:
-                submitted.cancel()  # Training gets SIGTERM as its parent ends.
-            _wait_for([job for job, *_ in active])
+            _stop([submitted for *_, submitted in active])
             raise Interrupted(signals[0], "The jobs are saved. The same command goes on with the sweep.")
 
 
-def _wait_for(jobs: Sequence[Job]) -> None:
-    while any(job.state() == "running" for job in jobs):
+def _submit(executor: submitit.LocalExecutor, job: Job, slot: dict[str, str]) -> submitit.Job[int]:
+    """The job inherits a blocked Ctrl-C, on which submitit would kill it within a second."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return executor.submit(training_for(job.config.to_dict(), job.path, job.log, **slot))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _stop(submitted: Sequence[submitit.Job[int]]) -> None:
+    """SIGTERM, once, to each process of the jobs, even one that has yet to start. Training saves and exits."""
+    told: set[psutil.Process] = set()
+    while running := [each for each in submitted if not each.done()]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for each in running:
+                for process in set(psutil.Process(int(each.job_id)).children(recursive=True)) - told:
+                    told.add(process)
+                    process.terminate()
         time.sleep(0.2)
