@@ -116,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--seeds-per-job", type=int, default=argparse.SUPPRESS, help="trained side by side (default: 6)")
     sweep.add_argument("--parallel", type=int, help="local jobs at once (default: one for each GPU, or for 8 cores)")
     sweep.add_argument("--slurm", nargs="*", metavar="NAME=VALUE", help="submit to Slurm, with these sbatch options")
+    sweep.add_argument("--discard-replay", action="store_true", help="of each job as it finishes, to save disk")
     sweep.add_argument("--dry-run", action="store_true", help="check the grid, and count and cost its jobs")
     sweep.add_argument("--update-ms", type=float, default=argparse.SUPPRESS, help="for the dry run's estimate")
     sweep.add_argument("--status", action="store_true", help="show how far each job has come")

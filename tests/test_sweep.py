@@ -49,7 +49,8 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     assert capsys.readouterr().out.splitlines()[-1] == "2 finished, 1 stopped, 1 not started"
     before = [runs.contents(path) for path in jobs_in(tmp_path)[:2]]
 
-    assert cli.main(command) == 0
+    assert cli.main([*command, "--discard-replay"]) == 0
+    assert [(path / "checkpoints" / "replay").exists() for path in jobs_in(tmp_path)] == [True, True, False, False]
     assert "4 jobs with 8 seeds, of which 2 with 4 are to be run" in capsys.readouterr().out
     assert [runs.contents(path) for path in jobs_in(tmp_path)[:2]] == before
     logs = [(tmp_path / "logs" / f"{path.name}.log").read_text() for path in jobs_in(tmp_path)]

@@ -29,6 +29,7 @@ class Job:
     point: str  # What the jobs of one point, which differ in their seeds alone, have in common.
     varied: dict[str, Any]
     slurm_id: str | None = None
+    discard_replay: bool = False  # Once it has finished.
 
     @property
     def log(self) -> Path:

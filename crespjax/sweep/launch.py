@@ -1,6 +1,7 @@
 """`sweep`: expand a grid, and show, cost or start what is unfinished."""
 
 import collections
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ def sweep(
     seeds_per_job: int = 6,
     parallel: int | None = None,
     slurm: Sequence[str] | None = None,
+    discard_replay: bool = False,
     dry_run: bool = False,
     status: bool = False,
     update_ms: float = H100_UPDATE_MS,
@@ -46,6 +48,7 @@ def sweep(
     given = {key: list(values) for key, values in (axes or {}).items()}
     points = [point for block in (read_grid(str(grid)) if grid else [{}]) for point in expand(block | given)]
     jobs = plan_jobs(points, folder, seeds_per_job)
+    jobs = [dataclasses.replace(job, discard_replay=discard_replay) for job in jobs]
     queue = cluster.queued(jobs)
     if status:
         _show_status(jobs, queue)
@@ -91,7 +94,9 @@ def _show_costs(prices: Sequence[costs.Cost], missing: Sequence[str], update_ms:
         say(f"Work    {updates:,} updates and {frames:,} rendered frames, counted from each job's start")
         say(f"Time    {updates * update_ms / 3.6e6:,.1f} device-hours at {update_ms:g} ms an update{rate}")
         say(f"Memory  up to {max(price.host_bytes for price in prices) / GB:,.1f} GB a job, if replay is on the host")
-        say(f"Disk    at least {disk / GB:,.1f} GB of replay, which you may delete from finished runs")
+        say(
+            f"Disk    at least {disk / GB:,.1f} GB of replay, unless --discard-replay deletes each job's as it finishes"
+        )
     for message in missing:
         say(f"Not ready: {message}")
 

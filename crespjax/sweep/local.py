@@ -77,7 +77,7 @@ def _submit(executor: submitit.LocalExecutor, job: Job, slot: dict[str, str]) ->
     """The job inherits a blocked Ctrl-C, on which submitit would kill it within a second."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        return executor.submit(training_for(job.config.to_dict(), job.path, job.log, **slot))
+        return executor.submit(training_for(job, **slot))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

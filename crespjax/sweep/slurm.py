@@ -51,7 +51,7 @@ def submit(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, options: Se
     flags = {name: True if value == "True" else value for name, value in others.items()}
     executor.update_parameters(job_name=folder.name, additional_parameters=flags, **own)
     try:
-        submitted = executor.submit_array([training_for(job.config.to_dict(), job.path, job.log) for job in jobs])
+        submitted = executor.submit_array([training_for(job) for job in jobs])
     except submitit.core.utils.FailedJobError as error:
         raise CrespError(f"Slurm refused the jobs: {error}") from error
     for job, each in zip(jobs, submitted, strict=True):

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,9 @@ from typing import Any
 import submitit
 
 from crespjax import processes
+from crespjax.errors import SeedFailure
+from crespjax.sweep.jobs import Job
+from crespjax.training.run_directory import RunDirectory
 
 GRACE_SECONDS = 900  # The longest that Slurm is expected to take between its SIGTERM and its SIGKILL.
 
@@ -23,6 +27,7 @@ class Training:
     workdir: Path
     log: Path
     variables: dict[str, str]
+    discard_replay: bool
 
     def __call__(self) -> int:
         """Returns the exit status of training."""
@@ -33,6 +38,8 @@ class Training:
             time.sleep(0.1)
         if status in (128 + signal.SIGTERM, -signal.SIGTERM) and submitit.JobEnvironment().cluster == "slurm":
             time.sleep(GRACE_SECONDS)  # Pre-empted, and saved. Slurm requeues only a job that has not ended.
+        if self.discard_replay and status in (0, SeedFailure.exit_status):
+            shutil.rmtree(RunDirectory(self.workdir).replay, ignore_errors=True)
         return status
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
@@ -43,6 +50,6 @@ class Training:
         return submitit.helpers.DelayedSubmission(dataclasses.replace(self))
 
 
-def training_for(config: dict[str, Any], workdir: Path, log: Path, **variables: str) -> Training:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    return Training(config, workdir, log, processes.inherited_path() | variables)
+def training_for(job: Job, **variables: str) -> Training:
+    job.log.parent.mkdir(parents=True, exist_ok=True)
+    return Training(job.config.to_dict(), job.path, job.log, processes.inherited_path() | variables, job.discard_replay)
