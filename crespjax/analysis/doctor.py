@@ -44,7 +44,7 @@ def doctor(config: ConfigDict) -> None:
     say(f"Disk      about {disk / GB:.1f} GB; {shutil.disk_usage('.').free / GB:.1f} GB are free here")
 
     update_seconds = update.median()
-    frames = schedule.total + evaluation.episode_count(config) * benchmark.episode_length
+    frames = evaluation.frame_count(config, benchmark)
     learning, rendering = (
         seeds * schedule.updates(schedule.total) * update_seconds,
         seeds * frames * frame_seconds,

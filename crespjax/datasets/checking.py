@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from crespjax import rules
 from crespjax.datasets.backgrounds import split_clips
 from crespjax.datasets.catalogue import DATA_SETS, cached
 from crespjax.datasets.dmcgb import mode_files
 from crespjax.datasets.images import ImageFolder
-from crespjax.errors import SettingError, unknown
+from crespjax.envs.specs import MODES
+from crespjax.errors import SettingError
 
 PLACES_IMAGES = {"places365": 36_500, "places365_full": 1_803_460}
 
@@ -14,8 +16,7 @@ PLACES_IMAGES = {"places365": 36_500, "places365_full": 1_803_460}
 def check(names: list[str], folder: str | None = None) -> None:
     """Checks the named data sets, by default all that have been fetched. `folder` replaces a single one's cache."""
     for name in names:
-        if name not in DATA_SETS:
-            raise unknown("data set", name, DATA_SETS)
+        rules.check("data set", name, tuple(DATA_SETS))
     if folder and len(names) != 1:
         raise SettingError("--folder stands for one data set. Name it, as in `crespjax data check davis --folder DIR`.")
     checks: dict[str, Callable[[str, str, bool], str]] = {"davis": _davis, "dmcgb": _dmcgb}
@@ -40,8 +41,7 @@ def _davis(name: str, folder: str, own: bool) -> str:
 
 
 def _dmcgb(name: str, folder: str, own: bool) -> str:
-    modes = dict.fromkeys(file.name.replace(".", "/").partition("/")[0] for file in DATA_SETS[name].files)
-    count = sum(len(mode_files(mode, folder, allow_partial=False)[0]) for mode in modes)
+    count = sum(len(mode_files(mode, folder, allow_partial=False)[0]) for mode in MODES)
     return f"all {count} files in {folder} match their checksums"
 
 

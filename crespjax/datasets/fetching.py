@@ -9,15 +9,15 @@ import filelock
 import pooch
 from tqdm import tqdm
 
+from crespjax import rules
 from crespjax.datasets.catalogue import DATA_SETS, DataSet, Download, cached
-from crespjax.errors import CrespError, SettingError, unknown
+from crespjax.errors import CrespError, SettingError
 
 
 def fetch(names: list[str], archive: str | None = None) -> None:
     """Does nothing for a data set that is already there. `archive` stands in for the download of a single one."""
     for name in names:
-        if name not in DATA_SETS:
-            raise unknown("data set", name, DATA_SETS)
+        rules.check("data set", name, tuple(DATA_SETS))
     local = Path(archive).expanduser() if archive else None
     if local and len(names) > 1:
         raise SettingError("--archive stands for one data set. Fetch them one at a time.")

@@ -59,7 +59,7 @@ class _Checker:
         if resuming.has_started(directory):
             resuming.check_same_experiment(directory, config, scenes or directory.record()["scenes"])
         schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark)
-        frames = schedule.total + evaluation.episode_count(config) * benchmark.episode_length
+        frames = evaluation.frame_count(config, benchmark)
         updates = schedule.updates(schedule.total)
         return Cost(seeds * updates, seeds * frames, plan.replay_bytes, plan.host_bytes, missing)
 

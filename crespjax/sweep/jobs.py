@@ -57,18 +57,18 @@ def read_manifest(folder: Path) -> dict[str, dict[str, Any]]:
 
 def write_manifest(folder: Path, jobs: Sequence[Job]) -> None:
     """Jobs of an earlier grid stay listed if they were ever submitted."""
-    kept = {name: entry for name, entry in read_manifest(folder).items() if _was_submitted(folder / name, entry)}
     new = {job.path.name: {"point": job.point, "seeds": job.config.seeds, "slurm_id": job.slurm_id} for job in jobs}
-    RunDirectory(folder).write_json(MANIFEST, kept | new)
+    RunDirectory(folder).write_json(MANIFEST, _submitted(folder) | new)
 
 
-def _was_submitted(path: Path, entry: dict[str, Any]) -> bool:
-    return path.exists() or entry["slurm_id"] is not None
+def _submitted(folder: Path) -> dict[str, dict[str, Any]]:
+    entries = read_manifest(folder).items()
+    return {name: entry for name, entry in entries if (folder / name).exists() or entry["slurm_id"] is not None}
 
 
 def plan_jobs(points: Sequence[Point], folder: Path, seeds_per_job: int) -> list[Job]:
     """Seeds that a job already holds stay in it, so a grid may grow or be packed anew without repeating any."""
-    earlier = [(name, entry) for name, entry in read_manifest(folder).items() if _was_submitted(folder / name, entry)]
+    earlier = _submitted(folder).values()
     merged: dict[str, Point] = {}
     for point in points:
         validation.validate(point.config)
@@ -80,9 +80,7 @@ def plan_jobs(points: Sequence[Point], folder: Path, seeds_per_job: int) -> list
 
     jobs = []
     for name, point in merged.items():
-        held = [
-            entry for _, entry in earlier if entry["point"] == name and set(entry["seeds"]) & set(point.config.seeds)
-        ]
+        held = [entry for entry in earlier if entry["point"] == name and set(entry["seeds"]) & set(point.config.seeds)]
         new = [seed for seed in point.config.seeds if not any(seed in entry["seeds"] for entry in held)]
         packed = [{"seeds": new[start : start + seeds_per_job]} for start in range(0, len(new), seeds_per_job)]
         for entry in held + packed:

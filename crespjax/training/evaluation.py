@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from crespjax import streams
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import MODES, Benchmark, Episode
+from crespjax.training.schedule import Schedule
 from crespjax.training.stacks import FrameStacks
 
 ENVS = ("train", "test", *MODES)  # Their places number their random streams.
@@ -52,11 +53,12 @@ def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int, row
     return rollouts
 
 
-def episode_count(config: ConfigDict) -> int:
-    """Over a whole run, for each seed."""
+def frame_count(config: ConfigDict, benchmark: Benchmark) -> int:
+    """What a whole run renders for each seed, in training and in evaluation."""
     settings, tests = config.eval, 1 + len(config.eval.modes)
     periodic = config.train.steps // settings.every * settings.episodes if settings.every else 0
-    return tests * periodic + (tests + 1) * settings.final_episodes
+    episodes = tests * periodic + (tests + 1) * settings.final_episodes
+    return Schedule(config).total + episodes * benchmark.episode_length
 
 
 def lanes_per_seed(config: ConfigDict, benchmark: Benchmark) -> int:

@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from crespjax.config import flatten
+from crespjax.datasets.clips import is_visible
 from crespjax.errors import SettingError
 from crespjax.training.run_directory import RunDirectory
 
@@ -51,9 +52,7 @@ def _find(root: Path, notes: list[str]) -> Iterator[Path]:
         folder = Path(parent)
         is_new, is_run = folder.resolve() not in seen, "run.json" in files
         seen.add(folder.resolve())
-        children[:] = sorted(
-            name for name in children if is_new and not is_run and not name.startswith((".", "__MACOSX"))
-        )
+        children[:] = sorted(name for name in children if is_new and not is_run and is_visible(name))
         if is_run:
             yield folder
         elif "sweep.json" in files and is_new:
