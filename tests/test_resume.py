@@ -13,7 +13,8 @@ from helpers import assert_close
 
 import crespjax
 from crespjax.errors import CrespError, SettingError
-from crespjax.training import checkpoints, journal
+from crespjax.networks.tuning import tuning_for
+from crespjax.training import checkpoints, group, journal
 
 KILLS = int(os.environ.get("CRESPJAX_TEST_KILLS", "4"))
 bitwise = pytest.mark.skipif(jax.default_backend() != "cpu", reason="Only CPUs repeat a computation bit for bit.")
@@ -71,6 +72,16 @@ def test_signals_and_lost_workers_stop_a_run_that_then_resumes(reference_run, tm
     assert (process.returncode, runs.all_ended(workers)) == (1, True)
     crespjax.train(runs.config(), tmp_path)
     runs.assert_same_run(tmp_path, reference_run)
+
+
+@bitwise
+def test_a_group_that_updates_its_seeds_in_turn_resumes_exactly(tmp_path, monkeypatch):
+    """The form that a CPU takes at the paper's sizes, and never at the tests'."""
+    monkeypatch.setattr(group, "usual_tuning", lambda *_: tuning_for("cpu", seeds=2, batch_pixels=128 * 84**2))
+    for name, budgets in (("whole", [3_000]), ("parts", [1_700, 3_000])):
+        for budget in budgets:
+            crespjax.train(runs.config(train__steps=budget, eval__every=0, eval__final_episodes=0), tmp_path / name)
+    runs.assert_same_run(tmp_path / "parts", tmp_path / "whole", tables=["metrics.csv"])
 
 
 def flip_a_byte(path):

@@ -43,7 +43,9 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
         return process.returncode, errors
 
     ctrl_c = stop_after_a_checkpoint(0, lambda family: os.killpg(family[0].pid, signal.SIGINT))
-    assert ctrl_c == (130, "Interrupted. The jobs are saved. The same command goes on with the sweep.\n")
+    message = "Interrupted. The jobs are saved. The same command goes on with the sweep.\n"
+    assert ctrl_c == (130, message)
+    assert stop_after_a_checkpoint(1, lambda family: family[0].terminate()) == (143, message)
     stop_after_a_checkpoint(2, lambda family: os.killpg(family[0].pid, signal.SIGKILL))
     assert cli.main([*command, "--status"]) == 0
     assert capsys.readouterr().out.splitlines()[-1] == "2 finished, 1 stopped, 1 not started"
@@ -54,7 +56,7 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     assert "4 jobs with 8 seeds, of which 2 with 4 are to be run" in capsys.readouterr().out
     assert [runs.contents(path) for path in jobs_in(tmp_path)[:2]] == before
     logs = [(tmp_path / "logs" / f"{path.name}.log").read_text() for path in jobs_in(tmp_path)]
-    assert [(log.count("Saved at"), log.count("Resuming from")) for log in logs] == [(1, 1), (0, 0), (0, 1), (0, 0)]
+    assert [(log.count("Saved at"), log.count("Resuming from")) for log in logs] == [(1, 1), (1, 1), (0, 1), (0, 0)]
     seeds = runs.rows(tmp_path / "report", "seeds.csv")
     assert (len(seeds), {row["status"] for row in seeds}) == (16, {"finished"})
     assert (tmp_path / "report" / "index.html").read_text().count("data:video/mp4") == 4
