@@ -85,7 +85,7 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
         ("figure13", 7, 14),
         ("dmcgb", 15, 75),
         ("small", 6, 18),
-        ("evidence", 4, 15),
+        ("evidence", 5, 18),
         ("drq_pairs", 4, 12),
     ],
 )
