@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crespjax.policy import load_policy
     from crespjax.training.run import train
 
-__version__ = "0.2.2"
+__version__ = "0.2.3"
 __all__ = ["evaluate", "get_config", "load_policy", "probe", "report", "train"]
 
 _MODULES = {
