@@ -3,20 +3,28 @@ PYTHON ?= python3
 EXTRAS ?=
 ARGS ?=
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 INSTALLED := .venv/installed$(EXTRAS:%=-%)
 
-.PHONY: quickstart test lint opengl
+.PHONY: quickstart test test-all lint docs opengl
 
 quickstart: opengl
 	$(BIN)/python experiments/train.py --config=configs/quick.py $(ARGS)
 
 test: opengl
-	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	$(PYTEST) -m "not exhaustive" $(ARGS)
+
+test-all: opengl
+	$(PYTEST) $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/settings_table.py
 
 # Root on Debian or Ubuntu (a container, Colab) gets the missing libraries. Anyone else gets the command to run.
 opengl: $(INSTALLED)
@@ -31,4 +39,5 @@ $(INSTALLED): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4) and "Python 3.11.4 or newer is needed: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev$(EXTRAS:%=,%)]"
+	$(BIN)/python -m crespjax.system.installation
 	@touch $@

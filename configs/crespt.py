@@ -11,7 +11,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("drq")
     config.name = "crespt"
-    config.auxiliary = auxiliary = ConfigDict()
+    config.auxiliary = auxiliary = ConfigDict(type_safe=False)
     auxiliary.objective = "crespt"
     auxiliary.length = 2  # T, the rewards in a sequence.
     auxiliary.frequencies = 256  # κ, drawn from N(0, I) for each update.
@@ -22,6 +22,8 @@ def get_config() -> ConfigDict:
     auxiliary.blocks = 3  # The last two stand side by side, for cos and sin.
     auxiliary.heads = 2  # Of attention.
     auxiliary.dropout = 0.1  # On embeddings, attention weights and residual branches.
+    auxiliary.spread = 1.0  # The standard deviation of ω.
+    auxiliary.per_window = False  # The batch shares its frequencies.
     # The ablations of sections 6.5, 6.6 and B.3.
     auxiliary.squared_weight = 1.0  # Of WSE. 0 leaves SCS alone.
     auxiliary.output = "linear"  # Or cos, or mod, which keep ψ within [-1, 1].

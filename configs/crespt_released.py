@@ -8,7 +8,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("drq")
     config.name = "crespt_released"
-    config.auxiliary = auxiliary = ConfigDict()
+    config.auxiliary = auxiliary = ConfigDict(type_safe=False)
     auxiliary.objective = "crespt_released"
     auxiliary.length = 2  # T, the rewards in a sequence.
     auxiliary.frequencies = 32  # κ, drawn around a learned mean.
@@ -24,6 +24,7 @@ def get_config() -> ConfigDict:
     config.learner.updates_per_step = 2  # For the critic and the auxiliary loss.
     config.learner.actor_every = 2  # Once an agent step.
     config.learner.target_every = 4  # Every second agent step.
-    config.train.init_steps = 2_000
+    config.train.init_steps = 2_000  # Agent steps of random actions,
+    config.train.update_after = 4_000  # which may outlast these environment steps.
     config.replay.capacity = 1_000_000  # The whole run.
     return config

@@ -8,7 +8,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("sac")
     config.name = "curl"
-    config.auxiliary = auxiliary = ConfigDict()
+    config.auxiliary = auxiliary = ConfigDict(type_safe=False)
     auxiliary.objective = "curl"
     auxiliary.length = 1  # It reads no further than the observation.
     auxiliary.learning_rate = 1e-3  # Of the auxiliary loss's own Adam.

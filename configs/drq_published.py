@@ -8,6 +8,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("drq")
     config.name = "drq_published"
+    config.augment.share_pass = False  # Each view's shift is drawn by itself.
     config.learner.batch_size = 512
     config.learner.target_convolutions = True
     config.learner.actor_every = 2

@@ -8,7 +8,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("sac")
     config.name = "misa"
-    config.auxiliary = auxiliary = ConfigDict()
+    config.auxiliary = auxiliary = ConfigDict(type_safe=False)
     auxiliary.objective = "misa"
     auxiliary.length = 1  # Its model predicts one step.
     auxiliary.learning_rate = 1e-3  # Of the auxiliary loss's own Adam.

@@ -8,7 +8,7 @@ import crespjax
 def get_config() -> ConfigDict:
     config = crespjax.get_config("drq")
     config.name = "tdp"
-    config.auxiliary = auxiliary = ConfigDict()
+    config.auxiliary = auxiliary = ConfigDict(type_safe=False)
     auxiliary.objective = "tdp"
     auxiliary.length = 5  # T, the transitions in a window.
     auxiliary.learning_rate = 1e-3  # Of the auxiliary loss's own Adam.

@@ -10,17 +10,19 @@ if TYPE_CHECKING:
     from crespjax.analysis.evaluate import evaluate
     from crespjax.analysis.probe import probe
     from crespjax.analysis.report import report
-    from crespjax.config import get_config
+    from crespjax.environment import make_environment
     from crespjax.policy import load_policy
+    from crespjax.settings.loading import get_config
     from crespjax.training.run import train
 
-__version__ = "0.2.3"
-__all__ = ["evaluate", "get_config", "load_policy", "probe", "report", "train"]
+__version__ = "0.3.0"
+__all__ = ["evaluate", "get_config", "load_policy", "make_environment", "probe", "report", "train"]
 
 _MODULES = {
     "evaluate": "crespjax.analysis.evaluate",
     "load_policy": "crespjax.policy",
-    "get_config": "crespjax.config",
+    "get_config": "crespjax.settings.loading",
+    "make_environment": "crespjax.environment",
     "probe": "crespjax.analysis.probe",
     "report": "crespjax.analysis.report",
     "train": "crespjax.training.run",

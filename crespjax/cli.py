@@ -1,17 +1,18 @@
 """The `crespjax` command: it parses flags and calls one function."""
 
 import argparse
-import os
 import pkgutil
-import signal
-import sys
-from collections.abc import Callable, Iterator, Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 
 from ml_collections import ConfigDict
 
 import crespjax
-from crespjax.config import flatten, get_config, override
-from crespjax.errors import CrespError, SettingError, unknown
+from crespjax.errors import SettingError, exit_status, unknown
+from crespjax.settings.loading import flatten, get_config, override
+from crespjax.settings.rules import describe
+from crespjax.settings.schema import SETTINGS
+from crespjax.system.console import encodable
 
 PREFIX = "--config."
 OVERRIDES = 'Change any setting with --config.KEY=VALUE, such as --config.env.task=walker_walk --config.seeds="(0,1)".'
@@ -34,8 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def run() -> None:
         if "config" in options:
             options["config"] = config = get_config(flags.config)
-            for key, text in _overrides(words, config):
-                override(config, key, text)
+            override(config, dict(_overrides(words, config)))
         elif "grid" in options:
             axes = {key: values for flag, key in AXES.items() if (values := options.pop(flag))}
             axes |= {key: values for key, *values in options.pop("vary")}
@@ -47,25 +47,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exit_status(run)
 
 
-def exit_status(run: Callable[[], object]) -> int:
-    """Runs a command, and prints any known failure in one message. docs/running.md explains the statuses."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # XLA's own logging; its failures still raise.
-    try:
-        run()
-    except (CrespError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", 1)
-    except KeyboardInterrupt as interruption:
-        print(f"Interrupted. {interruption}".strip(), file=sys.stderr)
-        return 128 + getattr(interruption, "signal_number", signal.SIGINT)
-    return 0
-
-
 def _command(commands: argparse._SubParsersAction, name: str, function: str, summary: str) -> argparse.ArgumentParser:
     """A command whose flags are the keyword arguments of a function, which is imported only if it runs."""
     command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(function=f"crespjax.{function}")
     return command
+
+
+def _add_changed_code(command: argparse.ArgumentParser) -> None:
+    summary = "go on although the run's code has been edited, and record that"
+    command.add_argument("--allow-changed-code", action="store_true", help=summary)
+
+
+def _settings_help() -> str:
+    lines = [*textwrap.wrap(OVERRIDES, 100), "", "settings, and their defaults in the config sac:"]
+    for key, setting in SETTINGS.items():
+        text = f"{setting.help} Give {describe(setting.rule)}."
+        lines += [
+            f"  {key}={setting.default!r}",
+            *textwrap.wrap(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 6),
+        ]
+    return encodable("\n".join(lines).replace("%", "%%"))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -74,15 +76,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, function, summary in (
         ("train", "training.run:train", "train a config's seeds, or resume their run"),
-        ("doctor", "analysis.doctor:doctor", "check this machine, and estimate a config's memory, disk and time"),
-        ("benchmark", "analysis.benchmark:benchmark", "time a config's update, or every part of the package"),
+        ("doctor", "benchmark.doctor:doctor", "check this machine, and estimate a config's memory, disk and time"),
+        ("benchmark", "benchmark.suite:benchmark", "time a config's update, or every part of the package"),
     ):
         command = _command(commands, name, function, summary)
-        command.epilog = OVERRIDES
+        command.epilog, command.formatter_class = _settings_help(), argparse.RawDescriptionHelpFormatter
         configs = "a shipped config, such as crespt, drq or quick, or the path of a config file"
         command.add_argument("--config", default="crespt", required=name == "train", help=configs)
         if name == "train":
             command.add_argument("--workdir", help="the run directory (default: a folder under ./runs)")
+            _add_changed_code(command)
         if name == "benchmark":
             parts = "update, methods, batching, acting, environments, replay, checkpoints, runs, analysis"
             command.add_argument("--suite", nargs="*", metavar="PART", help=f"all, or some of: {parts}")
@@ -103,6 +106,10 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--dmcgb", help="a folder of DMC-GB's files (default: the run's own, or the fetched one)")
     evaluate.add_argument("--allow-partial", action="store_true", help="accept less than all of DAVIS or DMC-GB")
     evaluate.add_argument("--episodes", type=int, default=10, help="for each seed (default: 10)")
+    evaluate.add_argument(
+        "--step", type=int, help="a budget that the run finished earlier (default: the newest policy)"
+    )
+    _add_changed_code(evaluate)
 
     sweep = _command(commands, "sweep", "sweep:sweep", "run a grid of experiments, or go on with one")
     sweep.epilog = OVERRIDES
@@ -120,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--dry-run", action="store_true", help="check the grid, and count and cost its jobs")
     sweep.add_argument("--update-ms", type=float, default=argparse.SUPPRESS, help="for the dry run's estimate")
     sweep.add_argument("--status", action="store_true", help="show how far each job has come")
+    _add_changed_code(sweep)
 
     report = _command(commands, "report", "analysis.report:report", "make tables, figures and a page from runs")
     report.add_argument("folders", nargs="+", metavar="DIR", help="a run, or a folder with runs at any depth")

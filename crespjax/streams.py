@@ -19,6 +19,7 @@ class Purpose(enum.IntEnum):
     OVERLAY_BANK = 8
     OVERLAY_CHOICE = 9
     PROBE = 10
+    OWN_EPISODE = 11
 
 
 def stream(seed: int, purpose: Purpose, *counters: int) -> np.random.SeedSequence:

@@ -3,27 +3,46 @@ import shutil
 import sys
 from pathlib import Path
 
+import filelock
 import hypothesis
 import jax
 import pytest
 import runs
 from helpers import random_palettes, write_frames, write_palettes, write_video
 
+import crespjax.sweep  # noqa: F401 (Imported during a test, submitit would close the stream that pytest captures.)
 from crespjax.datasets.backgrounds import davis_names
 
 # Before dm_control is imported. Workers inherit it; test_workers.py checks the choice that they make alone.
 os.environ.setdefault("MUJOCO_GL", "egl" if sys.platform == "linux" else "glfw")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_default_matmul_precision", "highest")  # So that tolerances also hold on accelerators.
+# Compiling takes most of a tiny run's time. Tests that compute much, or that check the faster forms, are `optimized`.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture
+def optimized():
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """One for all of pytest's processes."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def compilation_cache(tmp_path_factory):
+def compilation_cache(common_folder):
     """Shared by the tests and their subprocesses, and apart from the user's own."""
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = path = str(tmp_path_factory.mktemp("jax"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = path = str(common_folder / "jax")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     jax.config.update("jax_compilation_cache_dir", path)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
@@ -74,10 +93,13 @@ def davis(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def uninterrupted(tmp_path_factory):
+def uninterrupted(common_folder):
     """A finished run and what it printed. Tests copy it before they change it."""
-    workdir = tmp_path_factory.mktemp("runs") / "a run"
-    return workdir, runs.finish(runs.flags(workdir))
+    workdir, output = common_folder / "runs" / "a run", common_folder / "output.txt"
+    with filelock.FileLock(common_folder / "run.lock"):
+        if not output.exists():
+            output.write_text(runs.finish(runs.flags(workdir)), encoding="utf-8")
+    return workdir, output.read_text(encoding="utf-8")
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 import crespjax
-from crespjax.batch import Batch
-from crespjax.config import override
+from crespjax.settings.loading import override
+from crespjax.types import Batch
 
 TINY = {
     "env.image_size": 16,
@@ -32,13 +32,14 @@ def tiny_settings(name, **changes):
     """Settings under which a shipped config trains in seconds. In `changes`, `__` stands for a dot."""
     keys = crespjax.get_config(name).auxiliary
     predictor = {f"auxiliary.{key}": value for key, value in TINY_AUXILIARY.items() if key in keys}
+    if crespjax.get_config(name).network.encoder == "light":
+        predictor["env.image_size"] = 36  # Its strides leave nothing of less than 28.
     return TINY | predictor | {key.replace("__", "."): value for key, value in changes.items()}
 
 
 def tiny(name="crespt", **changes):
     config = crespjax.get_config(name)
-    for key, value in tiny_settings(name, **changes).items():
-        override(config, key, str(value))
+    override(config, {key: str(value) for key, value in tiny_settings(name, **changes).items()})
     return config
 
 

@@ -4,16 +4,15 @@ import json
 
 import crespjax
 from crespjax.analysis.report.paper import REPEATS
-from crespjax.config import override
-from crespjax.training.run_directory import csv_text
+from crespjax.runs.tables import csv_text
+from crespjax.settings.loading import override
 
 
 def write_run(path, method, task, scores, *, gap=100, points=2, status="finished", failed=(), clips=(), **changes):
     """`scores` maps each seed to its mean final test return."""
     config = crespjax.get_config(method)
     settings = {"env__task": task, "env__action_repeat": REPEATS.get(task, 4), "seeds": tuple(scores), **changes}
-    for key, value in settings.items():
-        override(config, key.replace("__", "."), str(value))
+    override(config, {key.replace("__", "."): str(value) for key, value in settings.items()})
     steps = [config.train.steps * (n + 1) // points for n in range(points)]
     metrics = [
         {"seed": seed, "env_step": step, "train_return": (score + gap) * (step / steps[-1]) ** 0.5, "entropy": 0.1}
@@ -26,7 +25,7 @@ def write_run(path, method, task, scores, *, gap=100, points=2, status="finished
         | {"return": score * (step / steps[-1]) ** 0.5 + extra + (-1) ** number}
         for kind, step, env, extra in [*(("periodic", step, "test", 0) for step in steps), *final]
         for seed, score in scores.items()
-        for number in range(2)
+        for number in range(config.eval.final_episodes if kind == "final" else config.eval.episodes)
     ]
     dataset = "custom" if clips else "davis" if config.env.distraction == "background" else None
     scenes = {"dataset": dataset, "train": [{"clips": list(clips)}], "test": {}}

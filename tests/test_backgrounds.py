@@ -148,3 +148,30 @@ def test_sixteen_bit_grey_equals_eight_bit(tmp_path):
     grey = np.asarray(clip_frames(0, 1)[0].convert("L"))
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "1.png")
     np.testing.assert_array_equal(frames_of(tmp_path)[0], np.dstack([grey] * 3))
+
+
+def test_damage_in_the_middle_of_a_clip_is_found_before_it_is_played(tmp_path):
+    write_video(tmp_path / "a.mp4", 0, 40, options={"g": "10"})
+    write_frames(tmp_path / "b", 0, 3, "{}.jpg")
+    assert clips.clip_digest(tmp_path / "a.mp4") != clips.clip_digest(tmp_path / "b")
+    with av.open(tmp_path / "a.mp4") as video:
+        start, size = [(packet.pos, packet.size) for packet in video.demux(video=0)][23]
+    with (tmp_path / "a.mp4").open("r+b") as file:
+        file.seek(start)
+        file.write(bytes(size))
+    (tmp_path / "b" / "1.jpg").write_bytes((tmp_path / "b" / "1.jpg").read_bytes()[:-100])
+    for name in ("a.mp4", "b"):
+        with pytest.raises(SettingError, match=name):
+            clips.clip_digest(tmp_path / name)
+
+
+def test_links_in_circles_are_followed_once_and_a_vast_folder_is_refused(tmp_path, monkeypatch):
+    for number in range(30):
+        (tmp_path / f"loop {number}").symlink_to(tmp_path)
+    for number in range(2):
+        write_frames(tmp_path / str(number), number, 2)
+    split = split_clips(str(tmp_path), 1, None)
+    assert names(split.train + split.test) == ["0", "1"]
+    monkeypatch.setattr("crespjax.datasets.backgrounds.MOST_FOLDERS", 2)
+    with pytest.raises(SettingError, match="more than 2 folders"):
+        split_clips(str(tmp_path), 1, None)

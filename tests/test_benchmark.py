@@ -9,10 +9,11 @@ from helpers import tiny_flags
 
 import crespjax
 from crespjax import cli
-from crespjax.analysis.benchmark import learning
+from crespjax.benchmark import learning
 from crespjax.errors import CrespError
 
 
+@pytest.mark.exhaustive
 def test_the_suite_writes_a_row_for_each_case(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(learning, "ROUNDS", 1)
     options = ["--suite", "update", "checkpoints", "--seeds", "2", f"--output={tmp_path}/rows.csv"]

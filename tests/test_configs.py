@@ -1,22 +1,16 @@
 import shutil
 
-import jax
 import pytest
 import runs
 from helpers import tiny
 
 import crespjax
-from crespjax.training import checkpoints, preparation, run
-from crespjax.training.run_directory import RunDirectory
+from crespjax.envs import startup
+from crespjax.runs import checkpoints
+from crespjax.runs.directory import RunDirectory
+from crespjax.training import run
 
 NAMES = sorted(path.stem for path in (runs.ROOT / "configs").glob("[!_]*.py"))
-
-
-@pytest.fixture(autouse=True)
-def quick_compilation():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="module")
@@ -27,20 +21,22 @@ def prepared():
 @pytest.fixture(autouse=True)
 def repeated_work_is_skipped(prepared, monkeypatch):
     """Most configs have the same environments, and a config's two runs the same compiled functions."""
-    prepare, group, groups = preparation.prepare_benchmark, run.Group, {}
+    prepare, group, groups = startup.prepare_benchmark, run.Group, {}
 
     def memo(cache, key, function, *arguments):
         return cache[key] if key in cache else cache.setdefault(key, function(*arguments))
 
-    monkeypatch.setattr(preparation, "prepare_benchmark", lambda c: memo(prepared, f"{c.env}{c.eval}", prepare, c))
+    monkeypatch.setattr(startup, "prepare_benchmark", lambda c: memo(prepared, f"{c.env}{c.eval}", prepare, c))
     monkeypatch.setattr(run, "Group", lambda *arguments: memo(groups, 0, group, *arguments))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", NAMES)
 def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, tmp_path, images, dmcgb, monkeypatch):
-    monkeypatch.setattr("crespjax.training.overlays.BANK_UPDATES", 4)
+    monkeypatch.setattr("crespjax.replay.overlays.BANK_UPDATES", 4)
     data = {"data__images": images, "data__dmcgb": dmcgb, "data__allow_partial": True}
     budget = {"train__steps": 1500, "train__init_steps": 10, "train__log_every": 500, "checkpoint__every": 850}
+    budget["train__update_after"] = 500
     config = tiny(name, seeds=(0, 1), eval__every=0, eval__final_episodes=0, **budget, **data)
     crespjax.train(config, tmp_path / "whole")
 
@@ -58,4 +54,6 @@ def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, tmp_path
         == runs.final_state(resumed.path)["state.updates"][0]
     )
     assert first["critic_loss"] != second["critic_loss"]
-    assert (float(first.get("auxiliary_step_size", 0)) > 0) == (config.auxiliary.objective != "none")
+    has_objective = config.auxiliary.objective != "none"
+    assert ("auxiliary_loss" in first) == has_objective
+    assert (float(first.get("auxiliary_step_size", 0)) > 0) == (has_objective and not config.learner.auxiliary_share)

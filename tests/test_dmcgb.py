@@ -20,10 +20,13 @@ from crespjax import cli
 from crespjax.datasets.dmcgb import mode_files, read_palettes
 from crespjax.envs import tasks
 from crespjax.envs.appearance import is_green
+from crespjax.envs.background import upload_texture
 from crespjax.envs.environment import Environment
-from crespjax.envs.modes import load_mode
-from crespjax.envs.specs import MODES, Episode, Scene, Task
+from crespjax.envs.floor import centre_texture
+from crespjax.envs.scenes import load_mode
+from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.errors import SettingError
+from crespjax.settings.schema import MODES
 
 # Where each of a palette's colours stands in the suite's own files.
 PLACES = {
@@ -54,6 +57,8 @@ def recompiled_frame(task, palette):
     environment = suite.load(*tasks.TASKS[task], task_kwargs={"random": 0})
     physics = environment.physics
     physics.reload_from_xml_string(getattr(suite, tasks.domain_of(task)).get_model_and_assets()[0], assets)
+    centre_texture(physics, physics.model.name2id("grid", "texture"))
+    upload_texture(physics, physics.model.name2id("grid", "texture"))
     environment.reset()
     frame = physics.render(84, 84, 0).copy()
     physics.free()
@@ -150,6 +155,7 @@ def test_a_palette_file_that_holds_anything_but_arrays_is_refused_without_runnin
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.exhaustive
 def test_a_run_reports_each_mode_and_labels_partial_data(dmcgb, tmp_path, capsys):
     data = {"data__dmcgb": dmcgb, "data__allow_partial": True, "eval__modes": "color_hard,video_easy"}
     flags = tiny_flags("sac", env__distraction="none", env__action_repeat=100, train__init_steps=30, **data)

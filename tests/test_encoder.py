@@ -6,9 +6,9 @@ import reference
 from helpers import assert_close, float64, perturbed
 from scipy import stats
 
-from crespjax.augment import RandomShift
-from crespjax.networks.encoder import Convolutions
-from crespjax.networks.tuning import Tuning
+from crespjax.agent.shifts import RandomShift
+from crespjax.fast.tuning import Tuning
+from crespjax.networks.encoders import Convolutions, ConvolutionStack, Layer, Light
 
 FORMS = {
     "plain": Tuning(),
@@ -28,12 +28,13 @@ def value_and_gradient(function):
 
 @pytest.fixture(scope="module")
 def params():
-    return perturbed(jax.jit(Convolutions(3, 5, Tuning()).init)(jax.random.key(0), images(1, 19))["params"])
+    return perturbed(jax.jit(Convolutions(3, 5).init)(jax.random.key(0), images(1, 19))["params"])
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.usefixtures("optimized")
 def test_each_form_equals_float64_convolution_for_each_seed_of_a_group(form, params):
-    module = Convolutions(3, 5, FORMS[form])
+    module = Convolutions(3, 5, tuning=FORMS[form])
     group, x = jax.tree.map(lambda x: np.stack([x, -x]), params), images(2, 6, 18)
     actual = jax.jit(jax.vmap(value_and_gradient(lambda params, x: module.apply({"params": params}, x))))(group, x)
     with jax.enable_x64():
@@ -42,21 +43,21 @@ def test_each_form_equals_float64_convolution_for_each_seed_of_a_group(form, par
 
 
 def test_initial_kernels_are_orthogonal_with_gain_root_two():
-    kernel = Convolutions(1, 32, Tuning()).init(jax.random.key(0), images(1, 8))["params"]["kernel_0"].reshape(-1, 32)
+    kernel = Convolutions(1, 32).init(jax.random.key(0), images(1, 8))["params"]["kernel_0"].reshape(-1, 32)
     np.testing.assert_allclose(kernel.T @ kernel, 2 * np.eye(32), atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("size", "shift"),
     [
-        (18, RandomShift(4, 2, True)),
-        (19, RandomShift(3, 3, True)),
-        (18, RandomShift(4, 2, False)),
-        (18, RandomShift(0, 1, True)),
+        (18, RandomShift(4, 2, 2)),
+        (19, RandomShift(3, 3, 2)),
+        (18, RandomShift(4, 2)),
+        (18, RandomShift(0, 1, 2)),
     ],
 )
 def test_views_equal_the_feature_maps_of_shifted_images(size, shift, params):
-    x, key, module = images(32, size), jax.random.key(2), Convolutions(3, 5, Tuning())
+    x, key, module = images(32, size), jax.random.key(2), Convolutions(3, 5)
     pixels = np.clip(np.asarray(shift.corners(key, 32))[..., None] - shift.padding + np.arange(size), 0, size - 1)
     shifted = np.array([[image[np.ix_(*at)] for image, at in zip(x, view, strict=True)] for view in pixels])
 
@@ -70,10 +71,51 @@ def test_views_equal_the_feature_maps_of_shifted_images(size, shift, params):
 
 @pytest.mark.parametrize("share_pass", [True, False])
 def test_each_view_is_uniform_over_all_shifts(share_pass):
-    corners = np.asarray(RandomShift(4, 2, share_pass).corners(jax.random.key(0), 200_000))
+    corners = np.asarray(RandomShift(4, 2, 2 if share_pass else None).corners(jax.random.key(0), 200_000))
     for view in corners:
         counts = np.bincount(9 * view[:, 0] + view[:, 1])
         assert len(counts) == 81
         assert stats.chisquare(counts).pvalue > 1e-3
     assert abs(np.corrcoef(corners[0, :, 0], corners[1, :, 0])[0, 1]) < 0.01
     assert (corners[0] == corners[1]).mean() == pytest.approx(2 / 9 if share_pass else 1 / 9, abs=0.005)
+
+
+def test_a_group_convolved_in_turn_has_the_gradient_of_its_pixels(params):
+    group, x = jax.tree.map(lambda x: np.stack([x, -x]), params), images(2, 2, 18).astype(np.float32)
+
+    def gradient(form):
+        module = Convolutions(3, 5, tuning=FORMS[form])
+        return jax.jit(jax.vmap(jax.grad(lambda p, x: module.apply({"params": p}, x).sum(), 1)))(group, x)
+
+    assert_close(gradient("in turn"), gradient("plain"), 1e-5)
+
+
+class Strided(ConvolutionStack):
+    layers = (Layer(2, 2, 3), Layer(3, 2, 4))
+
+
+def test_a_subclass_with_other_strides_shares_a_pass_rightly_and_stays_uniform():
+    module, x, key = Strided(tuning=FORMS["matrices"]), images(16, 21), jax.random.key(0)
+    shift, params = RandomShift(5, 2, module.shift_stride), module.init(key, x)
+    shared = jax.jit(lambda: shift.feature_maps(lambda x: module.apply(params, x), x, key))()
+    assert_close(shared, jax.jit(lambda: [Strided().apply(params, view) for view in shift.images(x, key)])(), 1e-5)
+    assert stats.chisquare(np.bincount(np.ravel(shift.corners(key, 50_000)[1]))).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("form", ["plain", "matrices in chunks"])
+@pytest.mark.usefixtures("optimized")
+def test_the_light_encoder_equals_convolutions_of_the_frames_differences(form):
+    def plain(params, x):
+        old, middle, new = jnp.split(x.astype(jnp.float64) / 64 - 2, 3, axis=-1)
+        x = jnp.concatenate([2 * (middle - old), 2 * (new - middle), new], axis=-1)
+        for layer, stride in enumerate([4, 2, 1]):
+            kernel, layout = params[f"kernel_{layer}"], ("NHWC", "HWIO", "NHWC")
+            x = jax.lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=layout)
+            x = jnp.maximum(x + params[f"bias_{layer}"], 0)
+        return x - x.mean((1, 2, 3), keepdims=True)
+
+    module, x = Light(5, differences=2.0, tuning=FORMS[form]), images(3, 38)
+    params = perturbed(jax.jit(module.init)(jax.random.key(0), x)["params"])
+    with jax.enable_x64():
+        expected = jax.jit(value_and_gradient(plain))(float64(params), x)
+    assert_close(jax.jit(value_and_gradient(lambda p, x: module.apply({"params": p}, x)))(params, x), expected, 1e-4)

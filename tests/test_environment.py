@@ -7,8 +7,10 @@ from distracting_control import suite as library
 from distracting_control import suite_utils
 from dm_control.mujoco.wrapper import MjModel
 
-from crespjax.envs import benchmark, tasks
+from crespjax.envs import tasks
 from crespjax.envs.environment import Environment
+from crespjax.envs.floor import centre_texture
+from crespjax.envs.scenes import scenes
 from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.errors import SettingError
 
@@ -41,6 +43,8 @@ def library_steps(task, kinds, scale, clips, seeds, actions, monkeypatch):
         distraction_seed=seeds[1],
         from_pixels=False,
     )
+    if task.floor == "papers":  # Which test_floor.py holds to the frames of MuJoCo 2.3.7.
+        centre_texture(theirs.physics, theirs.physics.model.name2id("grid", "texture"))
     theirs.reset()
     steps = [(theirs.physics.render(84, 84, 0), 0)]
     for action in actions:
@@ -54,16 +58,25 @@ def library_steps(task, kinds, scale, clips, seeds, actions, monkeypatch):
 
 @pytest.fixture(scope="module")
 def clips(davis):
-    return benchmark.scenes("background", 2, str(davis))[1].clips[:3]
+    return scenes("background", 2, str(davis))[1].clips[:3]
 
 
 def scene_of(kinds, scale, clips):
     return Scene(scale * ("color" in kinds), scale * ("camera" in kinds), clips if "background" in kinds else ())
 
 
-@pytest.mark.parametrize(("name", "dynamic"), [*((name, True) for name in PAPER), ("walker_walk", False)])
-def test_frames_and_rewards_equal_the_librarys(name, dynamic, clips, monkeypatch):
-    task = Task(name, PAPER[name], dynamic=dynamic)
+@pytest.mark.parametrize(
+    ("name", "dynamic", "floor"),
+    [
+        *(
+            pytest.param(name, True, "papers", marks=[pytest.mark.exhaustive] * (name != "reacher_easy"))
+            for name in PAPER
+        ),
+        ("walker_walk", False, "shifted"),
+    ],
+)
+def test_frames_and_rewards_equal_the_librarys(name, dynamic, floor, clips, monkeypatch):
+    task = Task(name, PAPER[name], dynamic=dynamic, floor=floor)
     assert tasks.default_action_repeat(name) == PAPER[name]
     cases = [
         (["color"], 0.5),
@@ -97,6 +110,7 @@ def test_each_distraction_visibly_changes_within_an_episode(kind, clips):
     assert still == 0
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", tasks.TASKS)
 def test_every_suite_task_plays_or_is_refused_with_the_reason(name, clips):
     task, scene = Task(name, 2, 24, cheap_graphics=True), Scene(0.1, 0.1, clips)
@@ -120,7 +134,7 @@ def test_every_suite_task_plays_or_is_refused_with_the_reason(name, clips):
 
 def test_the_fish_gets_its_clip_on_the_sky_and_keeps_its_floor(clips):
     with contextlib.closing(Environment(Task("fish_swim", 2, 24))) as environment:
-        model = environment._physics.model
+        model = environment.physics.model
         before = model.tex_data.copy()
         environment.reset(Episode(Scene(clips=clips), 0, 0))
         assert np.flatnonzero(model.tex_data != before).min() >= model.tex_adr[1]
@@ -132,7 +146,7 @@ def test_actions_are_rescaled_to_the_tasks_bounds():
         for action, column in ((-1, 0), (1, 1)):
             environment.step(np.full(12, action))
             np.testing.assert_allclose(
-                environment._physics.data.ctrl, environment._physics.model.actuator_ctrlrange[:, column]
+                environment.physics.data.ctrl, environment.physics.model.actuator_ctrlrange[:, column]
             )
 
 
@@ -144,15 +158,15 @@ def test_a_time_limit_ends_the_episode_and_is_not_terminal():
 
 @pytest.mark.parametrize(("sources", "strengths"), [(1, [0.1]), (2, [0.1, 0.2]), (3, [0.1, 0.15, 0.2])])
 def test_strengths_are_the_papers(sources, strengths):
-    assert benchmark.scenes("color", sources, "") == ([Scene(color=s) for s in strengths], Scene(color=0.5), None)
-    assert benchmark.scenes("camera", sources, "") == ([Scene(camera=s) for s in strengths], Scene(camera=0.3), None)
+    assert scenes("color", sources, "") == ([Scene(color=s) for s in strengths], Scene(color=0.5), None)
+    assert scenes("camera", sources, "") == ([Scene(camera=s) for s in strengths], Scene(camera=0.3), None)
 
 
 @pytest.mark.parametrize(
     ("difficulty", "scale", "counts"), [("easy", 0.1, (4, 4)), ("medium", 0.2, (8, 8)), ("hard", 0.3, (60, 30))]
 )
 def test_difficulties_mix_all_three_distractions(difficulty, scale, counts, davis):
-    train, test, _ = benchmark.scenes(difficulty, 2, str(davis))
+    train, test, _ = scenes(difficulty, 2, str(davis))
     assert [(s.color, s.camera, len(s.clips)) for s in (train[1], test)] == [(scale, scale, count) for count in counts]
     assert not set(train[0].clips) & set(test.clips)
 
@@ -161,7 +175,7 @@ def test_diverging_physics_is_reported_and_the_next_episode_is_sound(tmp_path, m
     monkeypatch.chdir(tmp_path)  # MuJoCo may log its warning to a file there.
     with contextlib.closing(Environment(Task("cartpole_swingup", 2, 16))) as environment:
         before = play(environment, Episode(Scene(), 0, 0), np.ones((1, 1)))[-1]
-        environment._physics.data.qvel[:] = 1e30
+        environment.physics.data.qvel[:] = 1e30
         assert "physics diverged" in environment.step(np.ones(1)).failure
         after = play(environment, Episode(Scene(), 0, 0), np.ones((1, 1)))[-1]
     assert (after.failure, after.reward) == ("", before.reward)

@@ -12,7 +12,7 @@ from crespjax import cli, streams
 from crespjax.envs.environment import Environment
 from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.errors import SettingError
-from crespjax.training.run_directory import RunDirectory
+from crespjax.runs.directory import RunDirectory
 
 FORMATS = sorted((runs.ROOT / "tests" / "formats").glob("version_*"))
 
@@ -26,7 +26,11 @@ def first_final_test_return(workdir, seed, env_step):
     """Plays that episode again in a plain loop, as a user would."""
     policy = crespjax.load_policy(workdir, seed)
     seeds = streams.words(seed, streams.Purpose.FINAL_EPISODE, 1, env_step, 0).tolist()
-    with contextlib.closing(Environment(Task("cartpole_swingup", 50, 16, cheap_graphics=True))) as environment:
+    with contextlib.closing(
+        Environment(
+            Task("cartpole_swingup", 50, 16, cheap_graphics=True, floor=RunDirectory(workdir).config().env.floor)
+        )
+    ) as environment:
         step = environment.reset(Episode(Scene(color=0.5), *seeds))
         frames, total = [step.frame] * 3, 0
         while not step.last:
@@ -75,9 +79,9 @@ def test_evaluate_refuses_a_test_clip_that_the_run_trained_on(copied_run, tmp_pa
     for number in range(9):
         write_frames(tmp_path / "clips" / str(number), number, 2)
     directory = RunDirectory(copied_run)
-    directory.write_json(
-        "config.json", directory.config().to_dict() | {"data": {"backgrounds": str(tmp_path / "clips")}}
-    )
+    config = directory.config()
+    config.data.backgrounds = str(tmp_path / "clips")
+    directory.write_config(config)
     directory.update_record(scenes=directory.record()["scenes"] | {"train": [{"clips": list("012345")}]})
     with pytest.raises(SettingError, match="trained on 5"):
         crespjax.evaluate(copied_run, distraction="easy")
@@ -92,6 +96,7 @@ def test_a_folder_that_is_no_run_or_a_newer_format_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.name)
+@pytest.mark.exhaustive
 def test_every_released_format_opens_and_resumes(fixture, tmp_path):
     """These folders were written by released versions. Never write them again: migrate instead."""
     workdir = shutil.copytree(fixture, tmp_path / "run")
@@ -99,7 +104,7 @@ def test_every_released_format_opens_and_resumes(fixture, tmp_path):
     seed, steps = config.seeds[0], config.train.steps
     assert first_final_test_return(workdir, seed, steps) == pytest.approx(final_test_returns(workdir, seed)[0], 0.02)
     config.train.steps = 4000
-    crespjax.train(config, workdir)
+    crespjax.train(config, workdir, allow_changed_code=True)  # This checkout may be between two releases.
     kept = [row for row in before if int(row["env_step"]) % config.train.log_every == 0]
     assert runs.rows(workdir, "metrics.csv")[: len(kept)] == kept
     assert runs.rows(workdir, "metrics.csv")[-1]["env_step"] == "4000"

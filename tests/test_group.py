@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from helpers import assert_close, tiny
 
-from crespjax import replay
-from crespjax.analysis.timing import random_experience
-from crespjax.networks.tuning import tuning_for
+from crespjax.benchmark.updates import random_experience
+from crespjax.fast.tuning import tuning_for
+from crespjax.replay.experience import Ring
+from crespjax.replay.index import stack_frames
+from crespjax.system.placement import Placement
 from crespjax.training.group import Group
-from crespjax.training.placement import Placement
 
 
 def start(seeds, platform="cpu", on_device=False, dtype="float32", batch_pixels=0):
@@ -18,7 +19,7 @@ def start(seeds, platform="cpu", on_device=False, dtype="float32", batch_pixels=
         tuning = dataclasses.replace(tuning, chunk_pixels=2400, chunk_rows=8)  # Several chunks, as at full size.
     group = Group(config, 3, Placement(len(seeds)), tuning)
     experience = random_experience(config, group, on_device)
-    return group, experience, group.init(experience.sample(0))
+    return group, experience, group.init()
 
 
 def gradients(state):
@@ -33,6 +34,8 @@ def alone():
 
 
 @pytest.mark.parametrize(("platform", "batch_pixels"), [("cpu", 0), ("cpu", 128 * 84**2), ("gpu", 0)])
+@pytest.mark.usefixtures("optimized")
+@pytest.mark.exhaustive
 def test_a_seeds_gradients_in_a_group_equal_its_gradients_alone(platform, batch_pixels, alone):
     """Alone, it runs the plain forms; in the group, a platform's tuned ones."""
     group, experience, state = start((7, 3, 0), platform, on_device=platform == "gpu", batch_pixels=batch_pixels)
@@ -43,6 +46,7 @@ def test_a_seeds_gradients_in_a_group_equal_its_gradients_alone(platform, batch_
         assert_close(jax.tree.map(lambda x: x[:1], together), alone, 0.1)
 
 
+@pytest.mark.exhaustive
 def test_bfloat16_keeps_the_state_in_float32_and_the_gradients_near(alone):
     group, experience, state = start((3,), dtype="bfloat16")
     state, metrics = jax.device_get(group.update(state, experience.sample(0)))
@@ -72,7 +76,9 @@ def test_accelerator_updates_lower_with_real_convolutions_and_exact_phases(tunin
 def test_host_and_device_replay_give_the_same_batches():
     config = tiny(seeds=(0, 1))
     group = Group(config, 3, Placement(2))
-    host, device = (group._batches(random_experience(config, group, where).sample(5)) for where in (False, True))
+    host, device = (
+        jax.vmap(group._batch)(random_experience(config, group, where).sample(5)) for where in (False, True)
+    )
     jax.tree.map(np.testing.assert_array_equal, host, device)
     assert not np.array_equal(*host.observation)
 
@@ -88,4 +94,12 @@ def test_writing_a_frame_does_not_copy_the_ring():
 
 def test_acting_and_learning_stack_frames_oldest_first():
     frames = np.arange(3, dtype=np.uint8)[:, None, None, None] * np.ones((3, 2, 2, 3), np.uint8)
-    np.testing.assert_array_equal(replay.stack_frames(frames)[0, 0], np.repeat([0, 1, 2], 3))
+    np.testing.assert_array_equal(stack_frames(frames)[0, 0], np.repeat([0, 1, 2], 3))
+
+
+@pytest.mark.parametrize(("tuning", "platform"), [("gpu", "cuda"), ("tpu", "tpu")])
+def test_the_light_recipe_lowers_for_accelerators(tuning, platform):
+    group = Group(tiny("crespt_fast", seeds=(0, 1)), 3, Placement(2), tuning_for(tuning))
+    shapes = group.placement.abstract((group.template, group.sample_shapes(Ring(20, 30, on_device=True))))
+    text = group.update.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.convolution" in text and "callback" not in text

@@ -12,9 +12,11 @@ import reference
 from helpers import assert_close, float64, perturbed, random_batch, tiny
 from ml_collections import ConfigDict
 
+from crespjax.agent.learner import Learner
 from crespjax.auxiliary import Objective
-from crespjax.learner import Learner
-from crespjax.networks.tuning import Tuning
+from crespjax.fast.tuning import Tuning
+from crespjax.losses import sac
+from crespjax.types import Lookahead
 
 BATCH = random_batch()
 
@@ -70,7 +72,7 @@ def test_losses_and_gradients_equal_plain_drq_in_float64(target_convolutions):
     view_key, target_key, actor_key, _ = jax.random.split(jax.random.fold_in(state.key, 0), 4)
     next_view_key, next_action_key = jax.random.split(target_key)
     corners = {
-        name: np.asarray(learner.agent._shift.corners(k, 8)) for name, k in [("now", view_key), ("next", next_view_key)]
+        name: np.asarray(learner.agent.shift.corners(k, 8)) for name, k in [("now", view_key), ("next", next_view_key)]
     }
     noise = {"now": jax.random.normal(actor_key, (8, 3)), "next": jax.random.normal(next_action_key, (2, 8, 3))}
     plain = functools.partial(plain_losses, slow=float64(state.target), key=float64(noise), corners=corners)
@@ -115,7 +117,9 @@ def test_the_auxiliary_gradient_reaches_the_convolutions_through_the_first_view(
     view_key, _, _, key = jax.random.split(jax.random.fold_in(state.key, 0), 4)
 
     def loss(params):
-        inputs = learner._inputs(params, learner.agent.views(params, BATCH.observation, view_key)[:1], BATCH)
+        inputs = learner._inputs(
+            params, learner._features(params, learner.agent.views(params, BATCH.observation, view_key)[:1]), BATCH
+        )
         return learner.objective.loss(params["auxiliary"], (), inputs, key)[0]
 
     expected = jax.jit(jax.grad(loss))(state.params)
@@ -171,11 +175,43 @@ def test_an_objective_from_outside_the_package():
 
 
 def test_the_objective_in_the_docs_learns(tmp_path, monkeypatch):
-    page = (Path(__file__).parent.parent / "docs" / "method.md").read_text()
-    (tmp_path / "reward_prediction.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    page = (Path(__file__).parent.parent / "docs" / "extending.md").read_text()
+    (tmp_path / "reward_prediction.py").write_text(re.search(r"```python\n(# reward_prediction.*?)```", page, re.S)[1])
     monkeypatch.syspath_prepend(tmp_path)
     config = tiny("drq")
     config.auxiliary = eval(re.search(r"`(ConfigDict\(.*\))`", page)[1])
     learner, state = start(config)
     _, metrics = jax.lax.scan(lambda state, _: learner.update(state, BATCH), state, length=100)
     assert metrics["reward_error"][-1] < metrics["reward_error"][0] / 2
+
+
+def test_the_target_bootstraps_from_the_lookahead_with_its_discount():
+    learner, state = start(tiny("sac"))
+    steps, rewards = np.arange(8, dtype=np.int32) % 3 + 1, random_batch(1, length=3).rewards
+    rewards[np.arange(3) >= steps[:, None]] = 0
+    ahead = Lookahead(rewards, steps, np.arange(8) == 5, BATCH.last_observation)
+    target = jax.jit(lambda batch: learner._target(state, batch, state.key))
+    unpaid = BATCH._replace(next_observation=ahead.observation, rewards=0 * BATCH.rewards, terminal=np.zeros(8, bool))
+    expected = rewards @ 0.99 ** np.arange(3) + ~ahead.terminal * 0.99 ** (steps - 1) * target(unpaid)
+    assert_close(target(BATCH._replace(lookahead=ahead)), expected, 1e-5)
+
+
+def test_a_joined_auxiliary_gradient_is_its_own_at_a_share_of_the_critics_norm():
+    settings = {"network__shared_projection": True, "augment__views": 1, "auxiliary__length": 2}
+    apart, state = start(tiny("cresp", **settings))
+    joined = Learner(tiny("cresp", learner__auxiliary_share=0.5, **settings), 3, Tuning())
+    view_key, target_key, _, key = jax.random.split(jax.random.fold_in(state.key, 0), 4)
+
+    @jax.jit
+    def weight(params):
+        (features,) = apart._features(params, apart.agent.views(params, BATCH.observation, view_key))
+        target = apart._target(state, BATCH, target_key)
+        critic = jax.grad(lambda z: sac.critic_loss(apart.agent.values(params, z[None], BATCH.actions[:, 0]), target))
+        auxiliary = jax.grad(lambda z: apart._auxiliary_loss(state, BATCH, key, params, [z])[0])
+        return 0.5 * jnp.linalg.norm(critic(features)) / jnp.linalg.norm(auxiliary(features))
+
+    own, scale = jax.jit(apart.gradients)(state, BATCH)[0], weight(state.params)
+    expected = own["critic"] | {"auxiliary": own["auxiliary"]["auxiliary"]}
+    for part in apart.agent.encoder_parts:
+        expected[part] = optax.tree.add_scale(expected[part], scale, own["auxiliary"][part])
+    assert_close(jax.jit(joined.gradients)(state, BATCH)[0]["critic"], expected)

@@ -66,6 +66,8 @@ def test_sac_losses_on_numbers_worked_by_hand():
     np.testing.assert_allclose(target, [1 + 0.5 * ((1 - 1) + (5 + 2)) / 2, 2])
     assert sac.critic_loss(values, jnp.array([1.0, 2.0])) == (0 + 16 + 4 + 4 + 64 + 4 + 16 + 0) / 2
     assert sac.actor_loss(values[0], log_prob[0], alpha) == ((1 - 1) + (0 - 4)) / 2
+    assert sac.critic_loss(values, jnp.array([1.0, 2.0]), 2.0) == (0 + 12 + 4 + 4 + 28 + 4 + 12 + 0) / 2
+    assert sac.actor_loss(values[0], log_prob[0], alpha, pessimistic=False) == ((1 - 2) + (0 - 5)) / 2
     assert jax.grad(sac.temperature_loss)(jnp.log(0.1), jnp.array(2.0), -3.0) == pytest.approx(0.5)
 
 

@@ -1,5 +1,6 @@
 import nbclient
 import nbformat
+import pytest
 import runs
 from helpers import tiny_settings
 
@@ -14,6 +15,7 @@ def execute(name, folder, settings, checks):
     return [kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})]
 
 
+@pytest.mark.exhaustive
 def test_the_quick_start_trains_shows_and_resumes(tmp_path):
     changes = tiny_settings("quick", train__steps=2000, eval__final_episodes=1)
     settings = "\n".join(f"config.{key} = {value}" for key, value in changes.items())
@@ -22,6 +24,7 @@ def test_the_quick_start_trains_shows_and_resumes(tmp_path):
     assert runs.rows(tmp_path / "runs" / "quick_start", "eval.csv")[-1]["env_step"] == "2500"
 
 
+@pytest.mark.exhaustive
 def test_the_tour_fits_the_function_and_drops_the_distraction(tmp_path):
     checks = "assert max(errors) < 0.1 and abs(weights[-1, 1]) < 0.1 * abs(weights[-1, 0]), (errors, weights[-1])"
     assert execute("method_tour", tmp_path, "STEPS = 1000", checks).count("image/png") == 2

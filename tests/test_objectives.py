@@ -9,8 +9,8 @@ from helpers import assert_close, float64, perturbed, random_batch, tiny
 from scipy.special import logsumexp, softmax
 
 from crespjax.auxiliary import Inputs, make_objective
+from crespjax.fast.tuning import Tuning
 from crespjax.losses.released import released_loss, released_target
-from crespjax.networks.tuning import Tuning
 
 KEY = jax.random.key(0)
 SIZE, FEATURES = 8, 6
@@ -241,3 +241,13 @@ def test_the_released_gradient_is_the_authors(reference_data):
         return sum(sum(released_loss(view, target, np.ones(len(target), bool), 5, 0.01).values()) for view in views)
 
     assert_close(jax.grad(loss)(jnp.asarray(data["predictions"])), data["gradient"], 1e-5)
+
+
+def test_each_window_may_draw_frequencies_of_its_own_at_any_spread():
+    case = Case("cresp", length=2, per_window=True, spread=0.3)
+    omegas, keep = 0.3 * float64(jax.random.normal(jax.random.split(KEY)[0], (SIZE, 4, 2))), case.keep
+    errors = []
+    for window in np.flatnonzero(keep):
+        case.keep = np.arange(SIZE) == window
+        errors.append(spectral_terms(case, omegas[window], 2)[0])
+    case.check(np.mean(errors))

@@ -12,9 +12,10 @@ import pytest
 from helpers import tiny
 
 from crespjax.auxiliary import Inputs, make_objective
-from crespjax.batch import Batch
-from crespjax.networks.tuning import Tuning
+from crespjax.fast.tuning import Tuning
+from crespjax.types import Batch
 
+pytestmark = [pytest.mark.exhaustive, pytest.mark.usefixtures("optimized")]
 STEPS, SIZE, NOISES = 1500, 32, 6
 
 

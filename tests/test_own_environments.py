@@ -1,5 +1,7 @@
+import contextlib
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -9,9 +11,11 @@ from helpers import tiny
 
 import crespjax
 from crespjax.envs.own import OwnEnvironment
+from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Episode, Scene, Task
+from crespjax.envs.startup import prepare_benchmark
 from crespjax.errors import SettingError
-from crespjax.training import journal
+from crespjax.replay import journal
 from crespjax.training.preparation import prepare
 
 
@@ -37,6 +41,20 @@ def test_both_interfaces_give_the_same_episode_and_tell_true_ends_from_time_limi
     assert total < 5 if terminal else total == toy_environments.LIMIT
 
 
+def test_a_camera_with_a_leading_axis_of_one_is_one_image():
+    np.testing.assert_array_equal(episode("buffered", 1.0)[-1].frame, episode("endless", 1.0)[-1].frame)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere each has a process.")
+def test_gymnasiums_mujoco_environments_draw_their_own_scenes_side_by_side():
+    benchmark = prepare_benchmark(config("toy_environments:Sky"))
+    with contextlib.closing(Pool(benchmark, 1, 1, 120)) as pool:
+        for splits in (["train", "test", "train"], ["test", "test", "train"], ["train", "train", "test"]):
+            pool.run({slot: Episode(Scene(split=split), 0, 0) for slot, split in enumerate(splits)})
+            steps = pool.run(dict.fromkeys(range(3), np.zeros(1)))
+            assert [step.frame[0, 0].argmax() for step in steps.values()] == [2 * (s == "train") for s in splits]
+
+
 def test_an_endless_episode_is_cut_at_the_time_limit():
     steps = episode("endless", 0.0, repeat=4, time_limit=10)
     assert ([step.reward for step in steps], steps[-1].terminal) == ([0, 4, 4, 2], False)
@@ -47,6 +65,9 @@ def test_an_endless_episode_is_cut_at_the_time_limit():
     [
         ("toy_environments:discrete", "continuous actions with finite bounds"),
         ("toy_environments:without_pixels", "must observe one uint8 image"),
+        ("toy_environments:grey_stack", r"not stack frames itself. It observes uint8 \(4, 24, 32\)"),
+        ("toy_environments:OwnStack", r"not stack frames itself. It observes uint8 \(24, 32, 3\)"),
+        ("toy_environments:BeforeGym26", "has the old Gym API"),
         ("toy_environments:nothing", "returned NoneType"),
         ("__main__:make", "not in a notebook or in __main__"),
         ("absent.py:make", "absent.py"),
@@ -57,6 +78,7 @@ def test_an_unfit_environment_is_refused_with_the_reason(task, message):
         prepare(config(task))
 
 
+@pytest.mark.exhaustive
 def test_uneven_episodes_train_resume_and_evaluate_without_opengl(tmp_path, monkeypatch):
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "none.json"))
     shutil.copy(toy_environments.__file__, tmp_path / "my envs.py")
@@ -82,6 +104,6 @@ def test_uneven_episodes_train_resume_and_evaluate_without_opengl(tmp_path, monk
 
 def test_the_environment_in_the_docs_plays(tmp_path):
     page = (runs.ROOT / "docs" / "environments.md").read_text()
-    (tmp_path / "my_task.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    (tmp_path / "my_task.py").write_text(re.search(r"```python\n(# my_task.*?)```", page, re.S)[1])
     _, benchmark, _ = prepare(config(f"{tmp_path}/my_task.py:make"))
     assert benchmark.action_size == 2

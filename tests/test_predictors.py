@@ -8,8 +8,8 @@ from helpers import assert_close, float64, perturbed, random_batch
 
 import crespjax
 from crespjax.auxiliary import Inputs, make_objective
+from crespjax.fast.tuning import Tuning
 from crespjax.networks.dropout import Dropout, keep_mask
-from crespjax.networks.tuning import Tuning
 
 KEY = jax.random.key(0)
 PLAIN = {"cresp": reference.mlp_predictor, "crespt": reference.transformer_predictor}
@@ -71,6 +71,8 @@ def test_a_batch_without_a_complete_window_gives_zero_gradients():
 
 
 @pytest.mark.parametrize(("name", "changes"), [("cresp", {"hidden": 256}), ("crespt", {"width": 32})])
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("optimized")
 def test_predictor_recovers_a_known_characteristic_function(name, changes):
     """Given state s and actions a, r_1 ~ N(s, 0.5²) and r_2 is 1 + a_2 or 0 by a coin's toss."""
     task, steps = objective(name, length=2, frequencies=8, discount=0.9, **changes), 10_000
@@ -95,7 +97,7 @@ def test_predictor_recovers_a_known_characteristic_function(name, changes):
     (params, _), _ = jax.lax.scan(step, (params, optimizer.init(params)), jax.random.split(KEY, steps))
 
     held_out, omega = draw(jax.random.key(1)), np.random.default_rng(0).normal(size=(200, 2))
-    predict = jax.jit(jax.vmap(lambda z, a: task.predictor(Tuning()).apply(params, z, a, omega)))
+    predict = jax.jit(jax.vmap(lambda z, a: task.predictor("float32").apply(params, z, a, omega)))
     psi = float64(predict(held_out.features, held_out.batch.actions)) @ [1, 1j]
     state, action = float64((held_out.features, held_out.batch.actions[:, 1]))
     u, v = 0.9 * omega[:, 0], 0.81 * omega[:, 1]

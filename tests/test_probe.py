@@ -10,9 +10,9 @@ from crespjax.analysis.probe import dataset as datasets
 from crespjax.analysis.probe.encoders import Encoder
 from crespjax.analysis.probe.measures import measure
 from crespjax.policy import Policies
-from crespjax.training.run_directory import RunDirectory
+from crespjax.runs.directory import RunDirectory
 
-FIXTURE = RunDirectory(runs.ROOT / "tests" / "formats" / "version_1")
+FIXTURE = RunDirectory(runs.ROOT / "tests" / "formats" / "version_3")
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +28,7 @@ def leaking(frames):
     return frames[:, :, 0, :4].reshape(*frames.shape[:2], -1) / 255
 
 
+@pytest.mark.exhaustive
 def test_the_probes_tell_an_encoder_that_leaks_the_background_from_one_that_reads_the_state(clips):
     data = datasets.open_dataset([FIXTURE], "background", clips, 800, 20)
     assert (data.classes, data.held_out, data.frames.shape[:2]) == (4, 32, (40, 21))
@@ -41,6 +42,7 @@ def test_the_probes_tell_an_encoder_that_leaks_the_background_from_one_that_read
     assert leak["distraction_shift"] > 0.8 > 0.01 > reader["distraction_shift"]
 
 
+@pytest.mark.exhaustive
 def test_twins_differ_from_their_episodes_in_the_distraction_alone_and_colours_can_be_read():
     data = datasets.open_dataset([FIXTURE], "color", None, 500, 20)
 
@@ -63,6 +65,7 @@ def test_the_probed_features_are_those_that_the_policy_acts_on():
         np.testing.assert_allclose(actions[t], policy(data.frames[0, frames]), atol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_runs_share_one_dataset_and_get_their_table_and_figures(reference_run, tmp_path, monkeypatch, capsys):
     datasets.open_dataset([FIXTURE], "color", None, 500, 20)
     monkeypatch.setattr(datasets, "_collect", None)
@@ -71,8 +74,8 @@ def test_runs_share_one_dataset_and_get_their_table_and_figures(reference_run, t
     assert [(row["method"], row["seed"]) for row in rows] == [
         ("a run", "5"),
         ("a run", "6"),
-        ("version_1", "0"),
-        ("version_1", "1"),
+        ("version_3", "0"),
+        ("version_3", "1"),
     ]
     assert (len({row["dataset"] for row in rows}), len({row["state_error"] for row in rows})) == (1, 4)
     assert "500 transitions in 50 episodes under unseen colours" in capsys.readouterr().out
@@ -81,7 +84,7 @@ def test_runs_share_one_dataset_and_get_their_table_and_figures(reference_run, t
 
 
 def test_runs_on_different_tasks_are_refused(copied_run, capsys):
-    directory = RunDirectory(copied_run)
-    directory.write_text("config.json", directory.read_text("config.json").replace("swingup", "balance"))
+    stored = copied_run / "config.json"
+    stored.write_text(stored.read_text().replace("swingup", "balance"))
     assert cli.main(["probe", str(copied_run), str(FIXTURE.path)]) == 2
     assert "differ in env.task" in capsys.readouterr().err

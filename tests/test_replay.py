@@ -1,11 +1,15 @@
+import jax
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crespjax import replay
-from crespjax.training import journal
+from crespjax.losses import sac
+from crespjax.replay import index as replay
+from crespjax.replay import journal
 
 EPISODES = st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=8)  # (length, terminal)
+N_STEP_RETURN = jax.jit(sac.n_step_return, static_argnums=3)
 
 
 def fill(episodes, capacity, slots, stack):
@@ -24,7 +28,7 @@ def fill(episodes, capacity, slots, stack):
 
 
 def assert_equal_windows(index, ring, stored, length, stack):
-    windows = index.windows(np.arange(len(stored)), length, with_last=True)
+    windows = index.windows(np.arange(len(stored)), replay.Span(length, with_last=True))
     frames = ring[windows.slots]
     for position, first in enumerate(stored):
         inside = [step for step in stored[position : position + length] if step["episode"] == first["episode"]]
@@ -55,9 +59,38 @@ def test_short_episodes_cost_capacity_and_never_a_wrong_frame(episodes, capacity
     assert_equal_windows(index, ring, naive[-len(index) :], length, stack)
 
 
+@settings(max_examples=300)
+@given(EPISODES, st.integers(1, 40), st.integers(1, 4), st.integers(1, 7), st.integers(2, 7), st.booleans())
+def test_n_step_returns_equal_a_naive_lists(episodes, capacity, stack, length, n_step, with_last):
+    index, ring, naive = fill(episodes, capacity, replay.frame_slots(capacity, stack, 1), stack)
+    stored = naive[-capacity:]
+    positions = np.arange(40) % len(stored)  # One shape, and so few compilations.
+    windows = index.windows(positions, replay.Span(length, with_last, n_step))
+    rewards, discounts = np.asarray(N_STEP_RETURN(*windows.lookahead, 0.9))
+    for row, position in enumerate(positions):
+        taken = [
+            step for step in stored[position : position + n_step] if step["episode"] == stored[position]["episode"]
+        ]
+        assert rewards[row] == pytest.approx(sum(0.9**t * step["reward"] for t, step in enumerate(taken)), 1e-5)
+        assert discounts[row] == pytest.approx(0 if taken[-1]["terminal"] else 0.9 ** len(taken))
+        assert ring[windows.slots[row, -stack:]].tolist() == taken[-1]["next"]
+    alone = index.windows(positions, replay.Span(length, with_last))
+    np.testing.assert_equal(windows[1:-1], alone[1:-1])
+    np.testing.assert_array_equal(windows.slots[:, :-stack], alone.slots)
+
+
+@pytest.mark.parametrize("with_last", [False, True])
+def test_the_lookahead_and_the_last_observation_are_each_their_own(with_last):
+    index, ring, _ = fill([(6, False)], 8, 12, 3)
+    windows = index.windows(np.array([1]), replay.Span(2, with_last, 4))
+    batch = replay.assemble(windows, ring[windows.slots][..., None, None, None], 3)
+    assert np.ravel(batch.lookahead.observation).tolist() == [4, 5, 6]
+    assert np.ravel(batch.last_observation).tolist() == ([2, 3, 4] if with_last else [None])
+
+
 def test_a_batch_stacks_the_frames_that_its_windows_name():
     index, ring, _ = fill([(5, False)], 8, 12, 3)
-    windows = index.windows(np.array([1]), 3, with_last=True)
+    windows = index.windows(np.array([1]), replay.Span(3, with_last=True))
     batch = replay.assemble(windows, ring[windows.slots][..., None, None, None], 3)
     assert [np.ravel(observation).tolist() for observation in batch[:3]] == [[1, 1, 2], [1, 2, 3], [3, 4, 5]]
 

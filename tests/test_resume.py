@@ -3,24 +3,33 @@ import os
 import shutil
 import signal
 import time
+import unittest.mock
 
 import jax
 import numpy as np
+import orbax.checkpoint as orbax
 import psutil
 import pytest
 import runs
 from helpers import assert_close
 
 import crespjax
+from crespjax.analysis.report.results import load
 from crespjax.errors import CrespError, SettingError
-from crespjax.networks.tuning import tuning_for
-from crespjax.training import checkpoints, group, journal
+from crespjax.fast.tuning import tuning_for
+from crespjax.replay import journal
+from crespjax.replay.experience import HostFrames
+from crespjax.runs import checkpoints
+from crespjax.sweep.jobs import Job
+from crespjax.training import group
+from crespjax.training.loop import Loop
 
 KILLS = int(os.environ.get("CRESPJAX_TEST_KILLS", "4"))
 bitwise = pytest.mark.skipif(jax.default_backend() != "cpu", reason="Only CPUs repeat a computation bit for bit.")
 
 
 @bitwise
+@pytest.mark.exhaustive
 def test_a_run_killed_again_and_again_then_extended_equals_an_uninterrupted_one(reference_run, tmp_path):
     random, inside_a_write = np.random.default_rng(0), 0
     for budget, (low, high) in ((6_350, (1_000, 5_000)), (12_000, (7_000, 11_000))):
@@ -46,6 +55,7 @@ def test_a_run_killed_again_and_again_then_extended_equals_an_uninterrupted_one(
 
 
 @bitwise
+@pytest.mark.exhaustive
 def test_signals_and_lost_workers_stop_a_run_that_then_resumes(reference_run, tmp_path):
     arguments = runs.flags(tmp_path)
     for env_step, number in ((2000, signal.SIGINT), (5000, signal.SIGTERM)):
@@ -75,6 +85,7 @@ def test_signals_and_lost_workers_stop_a_run_that_then_resumes(reference_run, tm
 
 
 @bitwise
+@pytest.mark.exhaustive
 def test_a_group_that_updates_its_seeds_in_turn_resumes_exactly(tmp_path, monkeypatch):
     """The form that a CPU takes at the paper's sizes, and never at the tests'."""
     monkeypatch.setattr(group, "usual_tuning", lambda *_: tuning_for("cpu", seeds=2, batch_pixels=128 * 84**2))
@@ -114,6 +125,7 @@ def test_damage_is_found_and_the_checkpoint_before_is_read(damage, copied_run, c
 
 
 @bitwise
+@pytest.mark.exhaustive
 def test_a_run_survives_damaged_replay_and_then_a_full_disk(reference_run, copied_run, monkeypatch, capsys):
     flip_a_byte(max((copied_run / "checkpoints" / "replay").iterdir()))
     record = copied_run / "run.json"
@@ -130,8 +142,59 @@ def test_a_run_survives_damaged_replay_and_then_a_full_disk(reference_run, copie
         crespjax.train(runs.config(), copied_run)
     assert "is damaged (Bad CRC" in capsys.readouterr().out
     assert (checkpoints.saved(older.parent), runs.contents(older)) == ([older], before)
+    aside = {path.name for path in copied_run.glob("checkpoints/damaged/*/*")}
+    assert aside == {"0000000240", journal.segment_name(220, 240)}
     crespjax.train(runs.config(), copied_run)
     runs.assert_same_run(copied_run, reference_run)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "error", "message"),
+    [
+        (journal, "read_segment", OSError(errno.EIO, "Input/output error"), "just now"),
+        (orbax.StandardCheckpointer, "restore", ValueError("Error reading [os_error_code='5']"), "just now"),
+        (HostFrames, "write", jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory"), "ran out of memory"),
+    ],
+    ids=["replay", "arrays", "device"],
+)
+def test_a_passing_failure_during_a_restore_stops_and_changes_nothing(
+    owner, name, error, message, copied_run, monkeypatch
+):
+    before = runs.contents(copied_run)
+    monkeypatch.setattr(owner, name, unittest.mock.Mock(side_effect=error))
+    with pytest.raises(CrespError, match=message):
+        crespjax.train(runs.config(train__steps=13_000, replay__location="host"), copied_run)
+    assert runs.contents(copied_run) == before
+
+
+def test_a_stopped_extension_keeps_the_finished_policy_and_scores_and_the_users_table(
+    copied_run, reference_run, monkeypatch
+):
+    table = copied_run / "eval.csv"
+    table.write_text(edited := table.read_text().replace("return\n", "return,note\n"))
+    monkeypatch.setattr(Loop, "_log", lambda loop: loop._env_step == 15_000 and loop._signals.append(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        crespjax.train(runs.config(train__steps=20_000), copied_run)
+    assert min(int(path.name) for path in checkpoints.saved(copied_run / "checkpoints")) > 240
+    assert [path.read_text() for path in copied_run.glob("eval_edited_*.csv")] == [edited]
+
+    frames = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
+    finished, kept, newest = (
+        crespjax.load_policy(run, 5, step)(frames)
+        for run, step in ((reference_run, None), (copied_run, 12_000), (copied_run, None))
+    )
+    assert finished == kept != newest
+    with pytest.raises(SettingError, match=r"no policy at step 7\. It has \[12000, "):
+        crespjax.load_policy(copied_run, 5, 7)
+    results, _ = load([copied_run])
+    assert [(each.settings["train.steps"], each.problem[:10]) for each in results[::2]] == [
+        (12_000, ""),
+        (20_000, "unfinished"),
+    ]
+    assert results[0].scores == load([reference_run])[0][0].scores
+
+    job = Job(runs.config(), copied_run, "", {})
+    assert job.state() == "extended"
 
 
 def test_disk_use_is_bounded_and_no_frame_is_written_twice(reference_run):
@@ -169,6 +232,7 @@ def test_a_finished_run_keeps_its_results_even_without_checkpoints(copied_run):
 
 
 @bitwise
+@pytest.mark.exhaustive
 def test_a_run_moves_between_four_devices_and_one(tmp_path):
     """Seven seeds do not divide over four devices, whose replay is sharded too."""
     settings = {"name": "sac", "seeds": tuple(range(7)), "eval__every": 0, "eval__final_episodes": 0}

@@ -2,16 +2,22 @@ import configparser
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import runs
 from helpers import tiny_flags, write_frames
 
 import crespjax
-from crespjax import cli, validation
+from crespjax import cli
 from crespjax.auxiliary import make_objective
-from crespjax.config import flatten, override
 from crespjax.errors import SettingError
+from crespjax.runs.directory import RunDirectory
+from crespjax.settings import validation
+from crespjax.settings.loading import flatten, override
+from crespjax.settings.rules import POSITIVE
+from crespjax.settings.schema import SETTINGS, Setting
 from crespjax.training import run
+from docs import settings_table
 
 CONFIGS = sorted((runs.ROOT / "configs").glob("[!_]*.py"))
 BACKGROUND = "--config.env.distraction=background"
@@ -57,6 +63,16 @@ BACKGROUND = "--config.env.distraction=background"
         ("--config.env.task=mine.py:make", "set env.distraction=none"),
         ("--config=misa --config.env.num_sources=17", "env.num_sources is at most 16"),
         ("--config=cresp --config.auxiliary.squared_weight=0", "are both 0"),
+        ("--config.auxiliary.frequencies=1e7", "at most 16,384"),
+        ("--config.network.hidden=100000", "at most 16,384"),
+        ("--config.eval.final_episodes=1e9", "at most 10,000"),
+        ("--config.network.encoder=lite", "Did you mean 'light'?"),
+        (
+            "--config.network.encoder=light --config.network.encoder_options.depth=3",
+            "takes the keys filters, differences",
+        ),
+        ("--config.augment.strong=scenery --config.augment.strong_options.colour=1", "colour"),
+        ("--config.learner.auxiliary_share=1", "set network.shared_projection=True"),
         ("--workdir={}/few", "is neither a run nor an empty folder"),
     ],
 )
@@ -65,7 +81,7 @@ def test_a_mistake_stops_with_one_message_before_any_compilation(arguments, mess
     for number in range(2):
         write_frames(tmp_path / "few" / str(number), number, 2)
     monkeypatch.chdir(runs.ROOT)
-    monkeypatch.setattr(run, "Group", None)  # Which holds all that is compiled.
+    monkeypatch.setattr(run.Group, "compile", None)
     words = [word.format(tmp_path) for word in arguments.split()]
     assert cli.main(["train", "--config=crespt", f"--workdir={tmp_path}/run", *words]) == 2
     output, errors = capfd.readouterr()
@@ -81,6 +97,15 @@ def test_a_mistake_stops_with_one_message_before_any_compilation(arguments, mess
         ("seeds", "[3, 4]", (3, 4)),
         ("seeds", "7", (7,)),
         ("train.steps", "5e5", 500_000),
+        ("train.steps", "500k", 500_000),
+        ("train.steps", "1.5M", 1_500_000),
+        ("train.steps", "500,000", 500_000),
+        ("data.backgrounds", "None", ""),
+        ("wandb.entity", "None", ""),
+        ("wandb.mode", "None", "disabled"),
+        ("eval.modes", "None", ()),
+        ("env.distraction", "None", "none"),
+        ("env.action_repeat", "None", None),
         ("env.dynamic", "false", False),
         ("env.action_repeat", "2", 2),
         ("data.backgrounds", "2017", "2017"),
@@ -91,8 +116,38 @@ def test_a_mistake_stops_with_one_message_before_any_compilation(arguments, mess
 )
 def test_values_are_read_as_people_type_them(key, text, value):
     config = crespjax.get_config("sac")
-    override(config, key, text)
+    override(config, {key: text})
     assert repr(dict(flatten(config))[key]) == repr(value)
+
+
+def test_values_from_python_are_read_alike(tmp_path):
+    config = crespjax.get_config("crespt")
+    config.train.steps, config.seeds, config.auxiliary.frequencies = 5e5, [1, 2], 1e2
+    config.data.backgrounds = config.wandb.entity = config.eval.modes = config.wandb.mode = None
+    config.data.images = tmp_path
+    config = validation.checked(config)
+    found = config.train.steps, config.seeds, config.data.backgrounds, config.eval.modes, config.wandb.mode
+    assert repr(found) == repr((500_000, (1, 2), "", (), "disabled"))
+    assert (config.data.images, repr(make_objective(config.auxiliary.to_dict()).frequencies)) == (str(tmp_path), "100")
+
+
+def test_a_new_setting_is_one_declaration_and_older_runs_still_open(monkeypatch, tmp_path, capsys):
+    monkeypatch.setitem(SETTINGS, "learner.clip", Setting(10.0, POSITIVE, "The largest norm.", older=1e9))
+    assert crespjax.get_config("crespt").learner.clip == 10
+    assert cli.main(["train", "--config=crespt", "--config.learner.clip=-1"]) == 2
+    assert "learner.clip=-1.0 is out of range" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        cli.main(["train", "--help"])
+    assert "learner.clip=10.0\n      The largest norm." in capsys.readouterr().out
+    assert "| `learner.clip` | 10.0 | The largest norm." in settings_table.render()
+    for fixture in (runs.ROOT / "tests" / "formats").iterdir():
+        assert RunDirectory(fixture).config().learner.clip == 1e9
+        assert crespjax.load_policy(fixture, 0)(np.zeros((3, 16, 16, 3), np.uint8)).shape == (1,)
+
+
+def test_the_manuals_table_is_that_of_the_declarations():
+    """`make docs` writes it."""
+    assert settings_table.render() in (runs.ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
 
 
 def test_a_misspelt_key_in_python_or_in_a_config_file_is_refused(tmp_path):
@@ -123,9 +178,9 @@ def test_shipped_configs_are_valid_and_documented(path):
 @pytest.mark.parametrize(("task", "size"), [("walker_walk", 512), ("walker_stand", 512), ("walker_run", 256)])
 def test_sveas_batch_follows_the_task_unless_it_is_set(task, size):
     config = crespjax.get_config("svea_100k")
-    override(config, "env.task", task)
-    assert config.learner.batch_size == size
-    override(config, "learner.batch_size", "64")
+    override(config, {"env.task": task})
+    assert config.learner.batch_size == validation.checked(config).learner.batch_size == size
+    override(config, {"learner.batch_size": "64"})
     assert config.learner.batch_size == 64
 
 
@@ -137,7 +192,7 @@ def test_every_package_ships():
 
 
 def test_what_workers_import_stays_free_of_jax():
-    code = "import sys, crespjax.envs.worker, crespjax.envs.benchmark; sys.exit('jax' in sys.modules)"
+    code = "import sys, crespjax.envs.worker, crespjax.envs.scenes; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 

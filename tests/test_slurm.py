@@ -10,7 +10,7 @@ import runs
 from test_sweep import GRID, jobs_in
 
 from crespjax import cli
-from crespjax.sweep.jobs import read_manifest
+from crespjax.runs import manifest
 
 pytestmark = pytest.mark.skipif("CRESPJAX_TEST_SLURM" not in os.environ, reason="Run it under tests/start_slurm.sh.")
 
@@ -40,7 +40,7 @@ def test_timed_out_and_preempted_jobs_save_requeue_and_resume(tmp_path, capsys):
     assert cli.main([*command, "--slurm", "partition=absent"]) == 1
     submit = [*command, "--slurm", "gpus_per_node=0", "cpus_per_task=2", "time=30"]
     assert cli.main(submit) == 0
-    ids = [job["slurm_id"] for job in read_manifest(folder).values()]
+    ids = [job["slurm_id"] for job in manifest.read(folder).values()]
     assert cli.main(submit) == cli.main([*command, "--status"]) == 0
     assert "of which 0 with 0 are to be run" in capsys.readouterr().out
     assert len(slurm("squeue", "--noheader", "--array").splitlines()) == 4

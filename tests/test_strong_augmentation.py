@@ -8,13 +8,15 @@ import reference
 from helpers import assert_close, clip_frames, float64, perturbed, random_batch, tiny
 from scipy import ndimage, special
 
-from crespjax import augment
+from crespjax.agent.augmentations import random_convolution
+from crespjax.agent.learner import Learner
+from crespjax.agent.scenery import scenery
 from crespjax.datasets.images import ImageFolder
 from crespjax.errors import SettingError
-from crespjax.learner import Learner
-from crespjax.networks.tuning import Tuning, tuning_for
-from crespjax.training import overlays
-from crespjax.training.placement import Placement
+from crespjax.fast.colors import map_colors
+from crespjax.fast.tuning import Tuning, tuning_for
+from crespjax.replay import overlays
+from crespjax.system.placement import Placement
 
 KEY = jax.random.PRNGKey(0)
 BATCH = random_batch()._replace(overlay=random_batch(1).observation[..., :3])
@@ -26,10 +28,11 @@ def test_random_convolution_has_one_kernel_for_each_sample():
     for sample, frame, source, target in np.ndindex(8, 3, 3, 3):
         plane, kernel = frames[sample, ..., 3 * frame + source], kernels[sample, :, :, source, target]
         expected[sample, ..., 3 * frame + target] += ndimage.correlate(plane, kernel, mode="nearest")
-    assert_close(augment.random_convolution(BATCH.observation, KEY), 255 * special.expit(expected), 1e-5)
+    assert_close(random_convolution(KEY, BATCH.observation), 255 * special.expit(expected), 1e-5)
 
 
 @pytest.mark.parametrize("tuning", [tuning_for("cpu"), tuning_for("gpu")], ids=["cpu", "gpu"])
+@pytest.mark.exhaustive
 def test_the_critic_adds_the_overlaid_views_error_and_nothing_else_sees_that_view(tuning):
     config = tiny("crespt_svea", augment__strong="overlay", augment__overlay_weight=0.7)
     learner, plain = Learner(config, 3, tuning), Learner(tiny("crespt_svea", augment__strong="none"), 3, Tuning())
@@ -44,7 +47,7 @@ def test_the_critic_adds_the_overlaid_views_error_and_nothing_else_sees_that_vie
     view_key, target_key, _, _ = jax.random.split(jax.random.fold_in(state.key, 0), 4)
     target = float64(jax.jit(plain._target)(state, BATCH, target_key))
     padded = np.pad(BATCH.observation, ((0, 0), (4, 4), (4, 4), (0, 0)), "edge")
-    corners = np.asarray(plain.agent._shift.corners(view_key, 8))[0]
+    corners = np.asarray(plain.agent.shift.corners(view_key, 8))[0]
     shifted = np.stack([image[i : i + 16, j : j + 16] for image, (i, j) in zip(padded, corners, strict=True)])
     blend = 0.7 * shifted + 0.3 * np.concatenate([BATCH.overlay] * 3, axis=-1)
 
@@ -106,3 +109,35 @@ def test_an_updates_overlays_depend_on_the_seed_and_the_update_alone(images):
     np.testing.assert_array_equal(draws((4,), [overlays.BANK_UPDATES, 1]), [renewed, second])
     assert len(np.unique(np.concatenate([first, renewed, *draws((3,), [0])]), axis=0)) == 24
     assert not np.array_equal(first, second)
+
+
+def test_colours_are_mapped_pixel_by_pixel():
+    rows, matrix, offset = (perturbed(np.zeros(shape), 1) for shape in ((5, 54), (3, 3), (3,)))
+    assert_close(map_colors(rows, matrix, offset), (rows.reshape(5, 18, 3) @ matrix + offset).reshape(5, 54), 1e-5)
+
+
+def test_scenery_recolours_a_samples_frames_alike_and_its_pattern_moves():
+    still = np.tile(random_batch(size=11).observation[..., :3], 3).astype(np.float32)
+    change = jax.jit(scenery, static_argnums=(2, 3))
+    assert_close(change(KEY, still, 0.0, 0.0), still, 1e-6)
+    colored, covered = np.asarray(change(KEY, still, 1.0, 0.0)), np.asarray(change(KEY, still, 0.0, 0.5))
+    np.testing.assert_allclose(colored[..., :3], colored[..., 6:], atol=1e-3)
+    assert abs(colored - still).mean() > 10 and abs(covered[..., :3] - covered[..., 6:]).mean() > 1
+    assert abs(covered - still).max() <= 255 / 2
+    assert 0 <= min(colored.min(), covered.min()) <= max(colored.max(), covered.max()) <= 255.001
+
+
+def inverted(key, observations):
+    return 255 - observations
+
+
+def test_an_augmentation_in_place_changes_its_share_of_the_batch_for_every_loss_and_not_the_target():
+    learner = Learner(
+        tiny("drq", augment__strong=f"{__name__}:inverted", augment__in_place=0.25, augment__share_pass=False),
+        3,
+        Tuning(),
+    )
+    plain = Learner(tiny("drq", augment__share_pass=False), 3, Tuning())
+    state = jax.jit(plain.init)(KEY, KEY, BATCH)
+    changed = BATCH._replace(observation=np.concatenate([255 - BATCH.observation[:2], BATCH.observation[2:]]))
+    assert_close(jax.jit(learner.gradients)(state, BATCH), jax.jit(plain.gradients)(state, changed))

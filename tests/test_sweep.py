@@ -6,14 +6,15 @@ import sys
 import psutil
 import pytest
 import runs
+import submitit
 from helpers import tiny_flags
 
 from crespjax import cli
-from crespjax.sweep import local
+from crespjax.runs import checkpoints, manifest
+from crespjax.sweep import local, slurm
 from crespjax.sweep.costs import Cost
 from crespjax.sweep.grid import expand, read_grid
-from crespjax.sweep.jobs import plan_jobs, read_manifest, write_manifest
-from crespjax.training import checkpoints
+from crespjax.sweep.jobs import plan_jobs, write_manifest
 
 GRID = [
     *("--methods", "sac", "drq", "--tasks", "cartpole_swingup", "cartpole_balance", "--seeds", "0", "1"),
@@ -22,13 +23,14 @@ GRID = [
 
 
 def jobs_in(folder):
-    return [folder / name for name in read_manifest(folder)]
+    return [folder / name for name in manifest.read(folder)]
 
 
 def plan(folder, seeds_per_job=6, **axes):
     return plan_jobs(expand({key.replace("__", "."): values for key, values in axes.items()}), folder, seeds_per_job)
 
 
+@pytest.mark.exhaustive
 def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_path, capsys):
     command = ["sweep", *GRID, f"--workdir={tmp_path}"]
 
@@ -52,9 +54,10 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     before = [runs.contents(path) for path in jobs_in(tmp_path)[:2]]
 
     assert cli.main([*command, "--discard-replay"]) == 0
-    assert [(path / "checkpoints" / "replay").exists() for path in jobs_in(tmp_path)] == [True, True, False, False]
+    assert [(path / "checkpoints" / "replay").exists() for path in jobs_in(tmp_path)] == [False] * 4
     assert "4 jobs with 8 seeds, of which 2 with 4 are to be run" in capsys.readouterr().out
-    assert [runs.contents(path) for path in jobs_in(tmp_path)[:2]] == before
+    kept = [{path: data for path, data in each.items() if path.parent.name != "replay"} for each in before]
+    assert [runs.contents(path) for path in jobs_in(tmp_path)[:2]] == kept
     logs = [(tmp_path / "logs" / f"{path.name}.log").read_text() for path in jobs_in(tmp_path)]
     assert [(log.count("Saved at"), log.count("Resuming from")) for log in logs] == [(1, 1), (1, 1), (0, 1), (0, 0)]
     seeds = runs.rows(tmp_path / "report", "seeds.csv")
@@ -65,6 +68,9 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     for steps, count in ((5999, "4 finished"), (6001, "4 stopped")):
         assert cli.main([*command, f"--config.train.steps={steps}", "--status"]) == 0
         assert capsys.readouterr().out.splitlines()[-1] == count
+
+    assert cli.main([*command, "--config.train.steps=7000"]) == 2
+    assert "is gone, as after --discard-replay" in capsys.readouterr().err
 
     # As if the user had edited a config file since: finished jobs must not pass for the new ones.
     stored = jobs_in(tmp_path)[1] / "config.json"
@@ -94,6 +100,7 @@ def test_shipped_grids_expand(name, jobs, seeds, tmp_path):
     assert (len({job.path for job in planned}), sum(len(job.config.seeds) for job in planned)) == (jobs, seeds)
 
 
+@pytest.mark.exhaustive
 def test_a_dry_run_counts_names_missing_data_and_writes_nothing(tmp_path, capsys):
     assert cli.main(["sweep", "table4", "--dry-run", "--update-ms=10", f"--workdir={tmp_path}/new"]) == 0
     output = capsys.readouterr().out
@@ -113,6 +120,10 @@ def test_a_dry_run_counts_names_missing_data_and_writes_nothing(tmp_path, capsys
         ("--methods drq --vary learner.batch_size", "has no values"),
         ("--methods drq --tasks walker_walk walker_wlak", "Did you mean 'walker_walk'?"),
         ("--methods crespt --vary auxiliary.blocks 3 0", "auxiliary.blocks=0 is out of range"),
+        (
+            " ".join(["--methods drq", *(f"--vary learner.{key} 1 2 3 4 5 6 7 8 9 10" for key in "abcdef")]),
+            "1,000,000 combinations",
+        ),
         ("--methods drq --distractions color background", "needs background clips"),
     ],
 )
@@ -164,9 +175,31 @@ def test_local_jobs_stay_within_the_devices_and_the_memory(room, most, tmp_path,
     assert (len(seen), max(seen)) == (4, most)
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_fails_is_named_with_its_error(tmp_path, capsys):
     (job,) = plan(tmp_path, config=["sac"])
     job.path.mkdir()
     (job.path / "thesis.tex").write_text("Not a run.")
     assert cli.main(["sweep", "--methods", "sac", f"--workdir={tmp_path}"]) == 1
     assert "is neither a run nor an empty folder" in capsys.readouterr().err
+
+
+def test_jobs_that_share_a_card_share_its_memory(monkeypatch):
+    for name in (*local.MEMORY_SHARE, "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "gpu 2\n"))
+    found = [(slot["CUDA_VISIBLE_DEVICES"], float(slot["XLA_CLIENT_MEM_FRACTION"])) for slot in local.slots(3)]
+    assert found == [("0", 0.375), ("1", 0.75), ("0", 0.375)]
+
+
+def test_srun_is_told_its_cores(tmp_path, monkeypatch):
+    scripts = []
+    monkeypatch.setattr(submitit.SlurmExecutor, "affinity", classmethod(lambda _: 1))
+    monkeypatch.setattr(
+        submitit.SlurmExecutor,
+        "submit_array",
+        lambda executor, _: scripts.append(executor._make_submission_file_text("", "")) or [],
+    )
+    slurm.submit([], [Cost(0, 0, 0, 1)], tmp_path, ["cpus-per-task=5"])
+    (command,) = [line for line in scripts[0].splitlines() if line.startswith("srun")]
+    assert "--cpus-per-task=5" in command

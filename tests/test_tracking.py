@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import runs
 import wandb
 from wandb.proto.wandb_internal_pb2 import Record
@@ -23,6 +24,7 @@ def records(path):
             message = b""
 
 
+@pytest.mark.exhaustive
 def test_each_seed_has_one_grouped_run_that_a_resume_continues(tmp_path):
     for steps in (2000, 3000):
         runs.finish(runs.flags(tmp_path, **SETTINGS | {"train__steps": steps}))
@@ -32,6 +34,7 @@ def test_each_seed_has_one_grouped_run_that_a_resume_continues(tmp_path):
         every = [record for path in files for record in records(path)]
         started = [record.run for record in every if record.HasField("run")]
         assert (len(files), {run.run_group for run in started}) == (2, {f"{tmp_path.name}-{identifier}"})
+        assert started[-1].resume  # Without which syncing it would replace the first part.
         assert {item.key: item.value_json for item in started[0].config.update}["seed"] == str(seed)
         points = [{item.key or item.nested_key[0]: item.value_json for item in each.history.item} for each in every]
         logged = [(point["env_step"], point["train_return"]) for point in points if "train_return" in point]
@@ -40,6 +43,7 @@ def test_each_seed_has_one_grouped_run_that_a_resume_continues(tmp_path):
     assert len(list(tmp_path.glob("wandb/offline-run-*/files/media/videos/*.mp4"))) == 2
 
 
+@pytest.mark.exhaustive
 def test_a_wandb_failure_does_not_stop_training(tmp_path, monkeypatch, capsys):
     def fail(**options):
         raise wandb.Error("no connection")

@@ -14,7 +14,10 @@ from crespjax import cli
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Episode
 from crespjax.errors import SeedFailure
-from crespjax.training.experience import Experience
+from crespjax.losses import sac
+from crespjax.replay.experience import Experience
+from crespjax.training import media
+from crespjax.training.evaluation import Rollout
 from crespjax.training.group import Group
 
 
@@ -51,7 +54,7 @@ def test_the_tables_have_their_columns_and_one_row_for_each_event(reference_run)
 
 def test_the_records_and_media_are_written(reference_run):
     record = json.loads((reference_run / "run.json").read_text())
-    assert (record["format_version"], record["status"], record["failed_seeds"]) == (2, "finished", {})
+    assert (record["format_version"], record["status"], record["failed_seeds"]) == (3, "finished", {})
     assert record["starts"][0]["versions"]["jax"] == jax.__version__
     assert json.loads((reference_run / "config.json").read_text())["auxiliary"]["objective"] == "crespt"
     for name in ("curve.png", "scenes.png"):
@@ -80,6 +83,7 @@ def test_one_seed_alone_compiles_once_and_has_its_streams_from_the_group(referen
         assert float(alone[1][name]) == pytest.approx(float(in_group[1][name]), rel=0.01)
 
 
+@pytest.mark.exhaustive
 def test_replay_holds_what_the_environments_gave(tmp_path, monkeypatch):
     """From the workers' answers to a batch, under the user's own clips."""
     (tmp_path / "clips").mkdir()
@@ -124,8 +128,8 @@ def test_replay_holds_what_the_environments_gave(tmp_path, monkeypatch):
 def test_a_seed_that_turns_nan_fails_alone(reference_run, tmp_path, monkeypatch, capsys):
     init = Group.init
 
-    def poisoned(group, sample):
-        state = group.placement.get(init(group, sample))
+    def poisoned(group):
+        state = group.placement.get(init(group))
         critics = jax.tree.map(lambda x: np.stack([np.nan * x[0], x[1]]), state.params["critics"])
         return group.placement.put(state._replace(params=state.params | {"critics": critics}))
 
@@ -138,6 +142,7 @@ def test_a_seed_that_turns_nan_fails_alone(reference_run, tmp_path, monkeypatch,
     assert runs.rows(tmp_path, "eval.csv", seed=5) == []
 
 
+@pytest.mark.exhaustive
 def test_a_seed_whose_physics_diverges_stays_failed_after_a_resume(reference_run, tmp_path, monkeypatch):
     run = Pool.run
 
@@ -153,3 +158,29 @@ def test_a_seed_whose_physics_diverges_stays_failed_after_a_resume(reference_run
     with pytest.raises(SeedFailure, match="Seed 5"):
         crespjax.train(runs.config(), tmp_path)
     assert runs.rows(tmp_path, "eval.csv") == runs.rows(reference_run, "eval.csv", seed=6)
+
+
+@pytest.mark.parametrize("broken", [False, True])
+@pytest.mark.usefixtures("optimized")
+def test_the_whole_loop_raises_the_return_unless_the_critics_target_is_broken(broken, tmp_path, monkeypatch):
+    """The best return is 10, and any policy that ignores the picture earns about 0."""
+    if broken:
+        monkeypatch.setattr(sac, "soft_target", lambda reward, *_: reward)
+    task = {"env__task": "toy_environments:Cue", "env__distraction": "none", "env__action_repeat": 1}
+    budget = {"train__steps": 1500, "train__init_steps": 100, "eval__every": 0, "eval__final_episodes": 20}
+    sizes = {"env__frame_stack": 1, "network__hidden": 32, "learner__batch_size": 32, "learner__discount": 0.8}
+    config = tiny("sac", learner__target_rate=0.1, learner__learning_rate=0.003, **task, **budget, **sizes)
+    (score,) = crespjax.train(config, tmp_path)["test"].values()
+    assert (score > 7) != broken, score
+
+
+def test_a_caption_keeps_its_whole_return():
+    rollout = Rollout(0, "video_hard", 0, None, source="a clip with a long name.mp4", total=144.2)
+    caption = media._fitted(media._caption(rollout))
+    assert caption.startswith("144: video_hard") and caption.endswith("...")
+    assert media.FONT.getlength(caption) <= media.TILE
+
+
+def test_an_ascii_terminal_gets_the_table(copied_run):
+    output = runs.finish(runs.flags(copied_run), PYTHONIOENCODING="ascii")
+    assert "mean +/- s.e." in output

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import signal
 import subprocess
 import sys
@@ -10,10 +11,12 @@ import pytest
 import runs
 from helpers import tiny
 
+from crespjax.envs import opengl
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Episode, Scene
-from crespjax.envs.startup import prepare_benchmark
+from crespjax.envs.startup import VARIABLES, prepare_benchmark
 from crespjax.errors import CrespError, RenderingError
+from crespjax.system import installation
 
 CONFIG = tiny()
 
@@ -87,3 +90,44 @@ def test_missing_opengl_names_the_packages_and_respects_the_users_backend(monkey
     monkeypatch.setenv("MUJOCO_GL", "egl")
     with pytest.raises(RenderingError, match=r"(?s)MUJOCO_GL is set to 'egl'.*apt-get install -y libegl1"):
         prepare_benchmark(CONFIG)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="These are Linux's backends.")
+@pytest.mark.parametrize(
+    "variables",
+    [{"MUJOCO_GL": "egl", "PYOPENGL_PLATFORM": "osmesa"}, {"MUJOCO_EGL_DEVICE_ID": "33"}, {"MUJOCO_GL": "glfw"}],
+    ids=lambda variables: list(variables)[-1],
+)
+def test_a_variable_that_breaks_opengl_is_named_without_advice_to_install(variables, monkeypatch):
+    for name in (*VARIABLES, "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(RenderingError, match=f"{name} is set to '{value}'") as failure:
+        prepare_benchmark(CONFIG)
+    assert "apt-get" not in str(failure.value)
+
+
+def test_only_dm_control_sees_the_index_of_the_gpu_in_egls_order(monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "egl")
+    monkeypatch.delenv(opengl.DEVICE, raising=False)
+    monkeypatch.setattr(opengl, "_cuda_device", lambda: 2)
+    with opengl._on_cuda_device():
+        assert os.environ[opengl.DEVICE] == "2"
+    assert opengl.DEVICE not in os.environ
+
+
+def test_where_threads_cannot_render_each_own_environment_gets_a_process(monkeypatch):
+    monkeypatch.setattr("crespjax.envs.pool.THREADS_CAN_RENDER", False)
+    own = prepare_benchmark(tiny(env__task="toy_environments:endless", env__distraction="none"))
+    with contextlib.closing(Pool(own, 1, 1, 120)) as pool:
+        assert list(pool.run(dict.fromkeys(range(2), Episode(Scene(), 0, 0)))) == [0, 1]
+        assert len(pool._workers) == 2
+
+
+def test_a_missing_suite_is_one_message_with_the_command_that_setup_would_have_run(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dm_control", None)
+    with pytest.raises(CrespError, match=r"pip install --no-deps 'dm_control"):
+        installation.require_suite()
+    setup = (runs.ROOT / "setup.cfg").read_text()
+    assert all(f'{requirement}; python_version < "3.13"' in setup for requirement in installation.SUITE)

@@ -1,9 +1,12 @@
 """Environments as users write them. A dot moves along a line; leaving it ends the episode, and so does the clock."""
 
+import tempfile
+
 import dm_env
 import gymnasium
 import numpy as np
 from dm_env import specs
+from gymnasium.envs.mujoco import MujocoEnv
 
 LIMIT = 12
 
@@ -72,3 +75,70 @@ def without_pixels():
 
 def nothing():
     return None
+
+
+def grey_stack():
+    return gymnasium.wrappers.FrameStackObservation(gymnasium.wrappers.GrayscaleObservation(Line()), 4)
+
+
+class OwnStack(Line):
+    """Three grey frames, in the shape of one colour image."""
+
+    def reset(self, **options):
+        self.frames = super().reset(**options)[0]
+        return self.frames, {}
+
+    def step(self, action):
+        image, *rest = super().step(action)
+        self.frames = np.dstack([self.frames[..., 1:], image[..., 0]])
+        return self.frames, *rest
+
+
+class BeforeGym26(Line):
+    def reset(self):
+        return super().reset()[0]
+
+
+def buffered():
+    return gymnasium.wrappers.TransformObservation(Line(), lambda image: {"camera": image[None]}, None)
+
+
+class Sky(MujocoEnv):
+    """Blue in training, and red in test."""
+
+    MODEL = """<mujoco><asset><texture type="skybox" builtin="flat" rgb1="{0}" rgb2="{0}" width="8" height="8"/></asset>
+        <worldbody><body><joint name="x" type="slide"/><geom size=".1"/></body></worldbody>
+        <actuator><motor joint="x" ctrlrange="-1 1"/></actuator></mujoco>"""
+
+    def __init__(self, split):
+        self.metadata = {"render_modes": ["rgb_array"]}
+        with tempfile.NamedTemporaryFile("w") as file:
+            print(self.MODEL.format("0 0 1" if split == "train" else "1 0 0"), file=file, flush=True)
+            super().__init__(file.name, 1, None, render_mode="rgb_array", width=32, height=32)
+
+    def reset_model(self):
+        return self.render()
+
+    def step(self, action):
+        return self.render(), 0.0, False, False, {}
+
+
+class Cue(gymnasium.Env):
+    """Each frame shows which way to push. A right push pays one step later, so only a sound target can credit it."""
+
+    action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.earned, self.steps = 0.0, 0
+        return self.show(), {}
+
+    def show(self):
+        self.side = self.np_random.choice([-1, 1])
+        image = np.zeros((16, 16, 3), np.uint8)
+        image[..., 0], image[..., 1] = 127 + 127 * self.side, 127 + 127 * self.earned
+        return image
+
+    def step(self, action):
+        reward, self.earned, self.steps = self.earned, float(action[0] * self.side), self.steps + 1
+        return self.show(), reward, False, self.steps == 11, {}

@@ -1,24 +1,27 @@
 """`evaluate`: a run's policies under any distraction."""
 
 import dataclasses
-import os
+import re
 from collections.abc import Sequence
 from contextlib import closing
 
-from ml_collections import ConfigDict
-
-from crespjax.envs.specs import DISTRACTIONS, MODES, Benchmark
+from crespjax.envs.specs import Benchmark
+from crespjax.envs.startup import prepare_environments
 from crespjax.errors import SeedFailure, SettingError
 from crespjax.policy import Policies
-from crespjax.rules import Range, check
-from crespjax.training import evaluation, media, provenance, summary
-from crespjax.training.console import say
-from crespjax.training.preparation import prepare_environments
-from crespjax.training.run_directory import RunDirectory
+from crespjax.runs import files, identity
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.returns import seed_means
+from crespjax.runs.tables import csv_text
+from crespjax.settings.rules import EPISODES, Range, check
+from crespjax.settings.schema import DISTRACTIONS, MODES
+from crespjax.system.console import say
+from crespjax.training import evaluation, media, summary
+from crespjax.types import Folder
 
 
 def evaluate(
-    workdir: str | os.PathLike[str],
+    workdir: Folder,
     *,
     seeds: Sequence[int] | None = None,
     distraction: str | None = None,
@@ -27,15 +30,18 @@ def evaluate(
     episodes: int = 10,
     dmcgb: str | None = None,
     allow_partial: bool = False,
+    step: int | None = None,
+    allow_changed_code: bool = False,
 ) -> dict[int, float]:
-    """Plays the newest checkpoint on a distraction's test environment, by default the run's own, or on a DMC-GB mode.
+    """Plays the newest policy, or `step`'s, on a distraction's test environment (by default the run's) or a mode.
 
     Writes the episodes, a contact sheet and a video to a new folder in `evaluations/`. Returns each seed's mean return.
     """
-    check("episodes", episodes, Range(1))
+    check("episodes", episodes, EPISODES)
     directory = RunDirectory(workdir)
-    policies = Policies(directory, seeds)
-    config = policies.config
+    policies = Policies(directory, seeds, step)
+    config, record = policies.config, directory.record()
+    is_own_scene = distraction in (None, config.env.distraction) and not backgrounds
     distraction = distraction or config.env.distraction
     check("distraction", distraction, DISTRACTIONS + MODES)
     env = distraction if distraction in MODES else "test"
@@ -45,8 +51,15 @@ def evaluate(
     config.data.backgrounds = backgrounds or config.data.backgrounds
     config.eval.episodes = config.eval.final_episodes = episodes
     config, benchmark = prepare_environments(config)
+    changed_code = identity.acting_changes(record, config, with_environment=True)
+    if changed_code and not allow_changed_code:
+        raise SettingError(f"Since the run was trained, {', and '.join(changed_code)}. Give {identity.FLAG} to go on.")
+    if is_own_scene and not identity.same_data(record["scenes"]["test"], identity.describe_scenes(benchmark)["test"]):
+        raise SettingError("The run's folder now holds other test clips. To use them, give it as --backgrounds.")
     benchmark = _with_strength(benchmark, distraction, strength)
-    check_unseen(benchmark, config, directory)
+    scenes = identity.describe_scenes(benchmark)
+    for scene in (scenes["test"], *scenes.get("modes", {}).values()):
+        identity.require_unseen(directory, scene)
 
     planned = evaluation.plan(config, benchmark, "final", policies.env_step, range(len(config.seeds)))
     rollouts = [rollout for rollout in planned if rollout.env == env]
@@ -55,20 +68,21 @@ def evaluate(
     if failures := {str(config.seeds[rollout.row]): rollout.failure for rollout in rollouts if rollout.failure}:
         raise SeedFailure.of(failures)
 
-    scenes = provenance.describe_scenes(benchmark)
     label = distraction + (f"_{strength:g}" if strength is not None else "")
     label += "_partial" * bool(summary.partial_sets(scenes))
-    earlier = [int(path.name.partition("-")[0]) for path in directory.path.glob("evaluations/[0-9]*-*")]
-    output = RunDirectory(directory.path / "evaluations" / f"{max(earlier, default=0) + 1:03d}-{label}")
-    output.path.mkdir(parents=True)
-    output.append_rows("eval.csv", evaluation.table_rows(rollouts, config.seeds, "final", policies.env_step))
-    scene = scenes["test"] if env == "test" else scenes["modes"][env]
-    output.write_json("scene.json", {**scene, "backgrounds": config.data.backgrounds, "renderer": benchmark.renderer})
-    media.write_films(rollouts, output.path)
-    returns = summary.final_returns(output)
-    say(
-        f"Returns at step {policies.env_step:,} under {label}\n{summary.table(returns)}\nThe files are in {output.path}"
+    earlier = [re.match(r"\d+", path.name) for path in directory.path.glob("evaluations/*")]
+    output = (
+        directory.path / "evaluations" / f"{max((int(each[0]) for each in earlier if each), default=0) + 1:03d}-{label}"
     )
+    output.mkdir(parents=True)
+    rows = evaluation.table_rows(rollouts, config.seeds, "final", policies.env_step)
+    files.write_text(output / "eval.csv", csv_text(rows))
+    scene = scenes["test"] if env == "test" else scenes["modes"][env]
+    context = {"backgrounds": config.data.backgrounds, "renderer": benchmark.renderer, "floor": config.env.floor}
+    files.write_json(output / "scene.json", {**scene, **context, "changed_code": changed_code})
+    media.write_films(rollouts, output)
+    returns = seed_means(rows, "env", "return")
+    say(f"Returns at step {policies.env_step:,} under {label}\n{summary.table(returns)}\nThe files are in {output}")
     return returns[env]
 
 
@@ -81,11 +95,3 @@ def _with_strength(benchmark: Benchmark, distraction: str, strength: float | Non
         raise SettingError(f"The distraction {distraction!r} has no strength. Leave it out.")
     test = dataclasses.replace(test, color=test.color and strength, camera=test.camera and strength)
     return dataclasses.replace(benchmark, test=test)
-
-
-def check_unseen(benchmark: Benchmark, config: ConfigDict, directory: RunDirectory) -> None:
-    """Another distraction may split the run's own folder of clips at another place."""
-    seen = {name for scene in directory.record()["scenes"]["train"] for name in scene["clips"]}
-    same_folder = config.data.backgrounds == directory.config().data.backgrounds
-    if same_folder and (shared := sorted(seen & {clip.name for clip in benchmark.test.clips})):
-        raise SettingError(f"The run trained on {shared[0]}, which would now be a test clip. Give other --backgrounds.")

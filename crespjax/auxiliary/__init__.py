@@ -1,14 +1,15 @@
 """Auxiliary objectives, and how a config names one."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
-from crespjax.errors import SettingError, unknown
+from crespjax.errors import SettingError
+from crespjax.settings import extensions
+from crespjax.settings.loading import as_meant
 
-__all__ = ["Inputs", "Objective", "make_objective", "setting"]
+__all__ = ["Inputs", "Objective", "make_objective", "objective_class", "setting"]
 
 SHIPPED = {
     "cresp": "crespjax.auxiliary.spectral:Cresp",
@@ -25,22 +26,26 @@ SHIPPED = {
 }
 
 
-def make_objective(settings: Mapping[str, Any]) -> Objective | None:
-    """The objective that `config.auxiliary` describes: "none", a shipped name, or "module:Class"."""
-    fields = dict(settings)
-    name = fields.pop("objective")
+def objective_class(name: str) -> type[Objective] | None:
     if name == "none":
         return None
-    if name not in SHIPPED and ":" not in name:
-        raise unknown("auxiliary.objective", name, ["none", *SHIPPED])
-    try:
-        objective = pkgutil.resolve_name(SHIPPED.get(name, name))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SettingError(f"auxiliary.objective={name!r} cannot be imported: {error}.") from error
+    objective = extensions.load("auxiliary.objective", name, SHIPPED | {"none": ""})
     if not (isinstance(objective, type) and issubclass(objective, Objective)):
         raise SettingError(f"auxiliary.objective={name!r} must be a subclass of crespjax.auxiliary.Objective.")
+    return objective
+
+
+def make_objective(settings: Mapping[str, Any]) -> Objective | None:
+    """The objective that `config.auxiliary` describes."""
+    given = dict(settings)
+    name = given.pop("objective")
+    if (objective := objective_class(name)) is None:
+        return None
+    for field in dataclasses.fields(objective):
+        if field.name in given and field.type in (int, "int"):
+            given[field.name] = as_meant("", given[field.name], like=0)
     try:
-        return objective(**fields)
+        return objective(**given)
     except TypeError as error:
         expected = ", ".join(field.name for field in dataclasses.fields(objective))
         raise SettingError(

@@ -8,15 +8,15 @@ import optax
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
 from crespjax.losses.contrastive import info_nce
-from crespjax.networks.batching import Metrics, Tree
-from crespjax.rules import SHARE
+from crespjax.settings.rules import SHARE
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WithMomentumEncoder(Objective):
     """An objective whose state is a slow copy of Φ."""
 
-    momentum_rate: float = setting(SHARE)
+    momentum_rate: float = setting(SHARE, "How far the slow encoder moves at each update.")
 
     def initial_state(self, encoder: Tree) -> Tree:
         return encoder

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
 from crespjax.losses.bisimulation import bisimulation_loss
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.layers import Dense, LayerNorm
-from crespjax.rules import COUNT, SHARE, WEIGHT, Range
+from crespjax.settings.rules import SHARE, WEIGHT, WIDTH, Range
+from crespjax.types import Metrics, Tree
 
 LEAST_STD, MOST_STD = 1e-4, 10.0
 
@@ -35,10 +35,10 @@ class LatentModel(nn.Module):
 class Dbc(Objective):
     """The weighted bisimulation loss, the next features' negative log-likelihood, and the reward's squared error."""
 
-    length: int = setting(Range(1, 1))
-    hidden: int = setting(COUNT)
-    discount: float = setting(SHARE)
-    bisimulation_weight: float = setting(WEIGHT)
+    length: int = setting(Range(1, 1), "T, the transitions in a window.")
+    hidden: int = setting(WIDTH, "Units in each hidden layer.")
+    discount: float = setting(SHARE, "γ in the metric.")
+    bisimulation_weight: float = setting(WEIGHT, "Of the bisimulation metric's loss.")
 
     def initial_params(self, key: jax.Array, inputs: Inputs) -> Tree:
         return LatentModel(self.hidden).init(key, inputs.with_actions(), inputs.features)

@@ -8,12 +8,11 @@ import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
-from crespjax.batch import Batch
 from crespjax.errors import SettingError
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.layers import MLP
 from crespjax.networks.patches import PatchDecoder, PatchEncoder
-from crespjax.rules import COUNT, WEIGHT, Range
+from crespjax.settings.rules import WEIGHT, WIDTH, Range
+from crespjax.types import Batch, Metrics, Tree
 
 MOST_SOURCES = 16  # Each one's networks run on the whole batch.
 
@@ -46,10 +45,10 @@ class BlockModel(nn.Module):
 class Misa(Objective):
     """The model's errors, less the entropy of a classifier that meanwhile learns to name the environment from Φ(o)."""
 
-    length: int = setting(Range(1, 1))
-    hidden: int = setting(COUNT)
-    filters: int = setting(COUNT)
-    entropy_weight: float = setting(WEIGHT)
+    length: int = setting(Range(1, 1), "T, the transitions in a window.")
+    hidden: int = setting(WIDTH, "Units in each hidden layer.")
+    filters: int = setting(Range(1, 1024), "In the private encoders and the decoder.")
+    entropy_weight: float = setting(WEIGHT, "Of the classifier's entropy.")
 
     def check_config(self, config: ConfigDict) -> None:
         if config.env.num_sources > MOST_SOURCES:

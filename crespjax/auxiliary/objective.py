@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
 
-from crespjax.batch import Batch
-from crespjax.networks.batching import Metrics, Tree
-from crespjax.networks.tuning import Tuning
-from crespjax.rules import COUNT, POSITIVE, Rule, check
+from crespjax.fast import chunks
+from crespjax.fast.tuning import Tuning
+from crespjax.settings.rules import POSITIVE, Range, Rule, check
+from crespjax.types import Batch, Metrics, Tree
 
 
-def setting(rule: Rule) -> Any:
-    """A field of an objective whose value must obey `rule`."""
-    return dataclasses.field(metadata={"rule": rule})
+def setting(rule: Rule, help: str = "", default: Any = dataclasses.MISSING) -> Any:
+    """A field of an objective whose value must obey `rule`. Runs from before the field existed get its default."""
+    return dataclasses.field(default=default, metadata={"rule": rule, "help": help})
 
 
 class Inputs(NamedTuple):
@@ -36,6 +36,18 @@ class Inputs(NamedTuple):
         """`features` beside the window's actions: [B, D + T·A]."""
         return jnp.concatenate([self.features, self.batch.actions.reshape(len(self.features), -1)], axis=1)
 
+    @property
+    def dtype(self) -> str:
+        """`network.dtype`."""
+        return self.tuning.dtype
+
+    def mean_over_windows(
+        self, loss: Callable[[Tree, jax.Array, Tree], tuple[jax.Array, Metrics]], params: Tree, data: Tree, rows: int
+    ) -> tuple[jax.Array, Metrics]:
+        """The mean of `loss(params, features[i], data[i])` over complete windows. Each takes `rows` rows of work."""
+        size = chunks.chunk_size(len(self.features), rows, self.tuning.chunk_rows)
+        return chunks.masked_mean(loss, params, self.features, data, self.batch.complete, size)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Objective(abc.ABC):
@@ -44,8 +56,8 @@ class Objective(abc.ABC):
     The fields of a subclass are the keys of `config.auxiliary`. Its methods are pure and written for one seed.
     """
 
-    learning_rate: float = setting(POSITIVE)
-    length: int = setting(COUNT)  # T, the number of transitions in a window.
+    learning_rate: float = setting(POSITIVE, "Of the objective's own Adam.")
+    length: int = setting(Range(1, 1000), "T, the transitions in a window.")
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

@@ -7,7 +7,7 @@ import jax
 from crespjax.auxiliary.objective import Inputs
 from crespjax.auxiliary.rsp import Rsp
 from crespjax.auxiliary.tdp import Tdp
-from crespjax.networks.batching import Metrics, Tree
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

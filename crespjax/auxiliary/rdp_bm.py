@@ -7,16 +7,16 @@ import jax
 from crespjax.auxiliary.objective import Inputs, setting
 from crespjax.auxiliary.rdp import Rdp
 from crespjax.losses.bisimulation import bisimulation_loss
-from crespjax.networks.batching import Metrics, Tree
-from crespjax.rules import SHARE, WEIGHT
+from crespjax.settings.rules import SHARE, WEIGHT
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RdpBm(Rdp):
     """The metric's futures are the features that RDP learns to predict, Φ̄(o_{t+T})."""
 
-    discount: float = setting(SHARE)
-    bisimulation_weight: float = setting(WEIGHT)
+    discount: float = setting(SHARE, "γ in the metric.")
+    bisimulation_weight: float = setting(WEIGHT, "Of the bisimulation metric's loss.")
 
     def terms(self, params: Tree, inputs: Inputs, futures: jax.Array) -> Metrics:
         batch = inputs.batch

@@ -9,27 +9,27 @@ import optax
 from crespjax.auxiliary.objective import Inputs, setting
 from crespjax.auxiliary.spectral import WithTransformer
 from crespjax.losses.released import released_loss, released_target
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.frequencies import Gaussian
-from crespjax.rules import COUNT, POSITIVE, SHARE, Range, check
+from crespjax.settings.rules import COUNT, DEPTH, POSITIVE, SHARE, WIDTH, Range, check
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReleasedCrespT(WithTransformer):
     """The loss is summed over the views."""
 
-    frequencies: int = setting(Range(2))
-    discount: float = setting(SHARE)
-    ensemble: int = setting(COUNT)
-    elite: int
-    temperature: float = setting(POSITIVE)
+    frequencies: int = setting(Range(2, WIDTH.high), "κ, the frequencies ω drawn for each update.")
+    discount: float = setting(SHARE, "γ in the phase ⟨ω, r⟩.")
+    ensemble: int = setting(DEPTH, "Output heads.")
+    elite: int = setting(COUNT, "The best heads, which alone are trained.")
+    temperature: float = setting(POSITIVE, "Of InfoNCE.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check("auxiliary.elite", self.elite, Range(1, self.ensemble))
 
     def initial_params(self, key: jax.Array, inputs: Inputs) -> Tree:
-        predictor, frequencies = self.predictor(inputs.tuning, self.ensemble), jnp.zeros((1, self.length))
+        predictor, frequencies = self.predictor(inputs.dtype, self.ensemble), jnp.zeros((1, self.length))
         params = predictor.init(key, inputs.features[0], inputs.batch.actions[0], frequencies)
         return {**params, **self._distribution.initial_params()}
 
@@ -40,7 +40,7 @@ class ReleasedCrespT(WithTransformer):
         target = released_target(batch.rewards, frequencies, self.discount)
 
         def predict(features: jax.Array, actions: jax.Array, key: jax.Array) -> jax.Array:
-            predictor = self.predictor(inputs.tuning, self.ensemble)
+            predictor = self.predictor(inputs.dtype, self.ensemble)
             outputs = predictor.apply(params, features, actions, frequencies, rngs={"dropout": key})
             return jnp.moveaxis(jnp.reshape(jnp.asarray(outputs), (-1, 2, self.ensemble)), -1, 0)
 

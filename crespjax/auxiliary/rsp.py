@@ -7,17 +7,17 @@ import jax.numpy as jnp
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
 from crespjax.losses.masking import mean_where
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.layers import MLP
-from crespjax.rules import COUNT
+from crespjax.settings.rules import WIDTH
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rsp(Objective):
     """The mean squared error of a 3-layer MLP on Φ(o) and the actions."""
 
-    hidden: int = setting(COUNT)
-    summed: bool = setting(bool)
+    hidden: int = setting(WIDTH, "Units in each hidden layer.")
+    summed: bool = setting(bool, "Predict the rewards' sum.")
 
     def initial_params(self, key: jax.Array, inputs: Inputs) -> Tree:
         return self._predictor.init(key, inputs.with_actions())

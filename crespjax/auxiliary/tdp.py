@@ -8,16 +8,16 @@ import jax.numpy as jnp
 from crespjax.auxiliary.curl import WithMomentumEncoder
 from crespjax.auxiliary.objective import Inputs, setting
 from crespjax.losses.contrastive import info_nce
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.layers import MLP
-from crespjax.rules import COUNT
+from crespjax.settings.rules import WIDTH
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Tdp(WithMomentumEncoder):
     """InfoNCE on MLP(Φ(o_t), actions)ᵀ Φ̄(o_{t+T}). The MLP's last layer plays the part of CURL's W."""
 
-    hidden: int = setting(COUNT)
+    hidden: int = setting(WIDTH, "Units in each hidden layer.")
 
     @property
     def reads_last_observation(self) -> bool:

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from crespjax.auxiliary.objective import Inputs, Objective, setting
 from crespjax.losses.masking import mean_where
-from crespjax.networks.batching import Metrics, Tree
 from crespjax.networks.layers import MLP
-from crespjax.rules import COUNT, WEIGHT
+from crespjax.settings.rules import WEIGHT, WIDTH
+from crespjax.types import Metrics, Tree
 
 
 class Autoencoder(nn.Module):
@@ -30,9 +30,9 @@ class Autoencoder(nn.Module):
 class Vae(Objective):
     """The squared error summed over the T rewards, plus the weighted KL divergence."""
 
-    hidden: int = setting(COUNT)
-    latent: int = setting(COUNT)
-    divergence_weight: float = setting(WEIGHT)
+    hidden: int = setting(WIDTH, "Units in each hidden layer.")
+    latent: int = setting(WIDTH, "The size of the Gaussian code.")
+    divergence_weight: float = setting(WEIGHT, "Of the KL term.")
 
     def initial_params(self, key: jax.Array, inputs: Inputs) -> Tree:
         return Autoencoder(self.hidden, self.length).init(key, inputs.with_actions(), self._noise(key, inputs))

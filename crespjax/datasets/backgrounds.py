@@ -11,8 +11,10 @@ from typing import NamedTuple
 from crespjax.datasets.catalogue import locate
 from crespjax.datasets.clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FrameFolder, open_clip, visible_entries
 from crespjax.errors import SettingError
+from crespjax.system.installation import require_suite
 
 DEPTH = 5  # Of folders searched: enough for downloads/DAVIS-2017-trainval-480p/DAVIS/JPEGImages/480p/bear.
+MOST_FOLDERS = 20_000
 TRAIN_FOLDERS, TEST_FOLDERS = ("train", "training"), ("test", "testing", "val", "validation")
 ALTERNATIVE = "DAVIS 2017 or to a folder of your own video files or frame folders"
 
@@ -25,8 +27,9 @@ class Split(NamedTuple):
 
 def davis_names() -> Split:
     """The benchmark's two lists. Importing their module would start OpenGL, so they are read from its source."""
+    require_suite()
     source = importlib.metadata.distribution("distracting-control").locate_file("distracting_control/background.py")
-    statements = ast.parse(source.read_text()).body
+    statements = ast.parse(Path(str(source)).read_bytes()).body
     lists = {ast.unparse(each.targets[0]): each.value for each in statements if isinstance(each, ast.Assign)}
     names = (ast.literal_eval(lists[f"DAVIS17_{split}_VIDEOS"]) for split in ("TRAINING", "VALIDATION"))
     return Split("davis", *([Path(name) for name in each] for each in names))
@@ -38,7 +41,7 @@ def split_clips(folder: str, train_count: int | None, test_count: int | None, al
     Other clips than DAVIS's go by the user's own train and test folders, or else the last third are the test set.
     """
     root = locate("data.backgrounds", folder, ["davis"], "This distraction needs background clips", ALTERNATIVE)
-    clips = list(_find(root, DEPTH))
+    clips = list(_find(root, DEPTH, set()))
     if not clips:
         raise SettingError(f"data.backgrounds: {root} holds no video files and no folders of frames.")
     split = _as_davis(root, clips, train_count, test_count, allow_partial)
@@ -50,7 +53,12 @@ def split_clips(folder: str, train_count: int | None, test_count: int | None, al
     return split
 
 
-def _find(folder: Path, depth: int) -> Iterator[Path]:
+def _find(folder: Path, depth: int, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen:  # Links may lead round in circles.
+        return
+    seen.add(folder.resolve())
+    if len(seen) > MOST_FOLDERS:
+        raise SettingError(f"data.backgrounds holds more than {MOST_FOLDERS:,} folders. Give one nearer to the clips.")
     if folder.name.startswith("Annotations") and (folder.parent / "JPEGImages").is_dir():
         return  # DAVIS's masks, under the same names as its clips.
     entries = visible_entries(folder)
@@ -60,7 +68,8 @@ def _find(folder: Path, depth: int) -> Iterator[Path]:
         if suffix in VIDEO_SUFFIXES:
             inner = [path]
         else:
-            inner = list(_find(path, depth - 1)) if depth and suffix not in IMAGE_SUFFIXES and path.is_dir() else []
+            descend = depth and suffix not in IMAGE_SUFFIXES and path.is_dir()
+            inner = list(_find(path, depth - 1, seen)) if descend else []
         found |= bool(inner)
         yield from inner
     # Images beside other clips are thumbnails, not frames.

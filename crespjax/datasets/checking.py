@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from crespjax import rules
 from crespjax.datasets.backgrounds import split_clips
 from crespjax.datasets.catalogue import DATA_SETS, cached
+from crespjax.datasets.clips import clip_digest
 from crespjax.datasets.dmcgb import mode_files
 from crespjax.datasets.images import ImageFolder
-from crespjax.envs.specs import MODES
 from crespjax.errors import SettingError
+from crespjax.settings import rules
+from crespjax.settings.schema import MODES
 
 PLACES_IMAGES = {"places365": 36_500, "places365_full": 1_803_460}
 
@@ -37,6 +38,8 @@ def check(names: list[str], folder: str | None = None) -> None:
 
 def _davis(name: str, folder: str, own: bool) -> str:
     split = split_clips(folder, None, None)
+    for clip in split.train + split.test:
+        clip_digest(clip)
     return f"{len(split.train)} training and {len(split.test)} test clips ({split.dataset}) in {folder}"
 
 
@@ -47,7 +50,7 @@ def _dmcgb(name: str, folder: str, own: bool) -> str:
 
 def _places(name: str, folder: str, own: bool) -> str:
     images = ImageFolder(folder)
-    images.check_headers(most=len(images))
+    images.check_headers()
     if not own and len(images) != PLACES_IMAGES[name]:
         raise SettingError(f"{folder} holds {len(images):,} images instead of {PLACES_IMAGES[name]:,}.")
     return f"{len(images):,} readable images in {folder}"

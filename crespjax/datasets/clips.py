@@ -12,6 +12,7 @@ import natsort
 import numpy as np
 from PIL import Image, ImageOps
 
+from crespjax.datasets import contents
 from crespjax.errors import SettingError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
@@ -24,11 +25,26 @@ class Clip(Protocol):
 
     def __len__(self) -> int: ...
     def __getitem__(self, index: int) -> np.ndarray: ...
+    def check(self) -> None: ...
     def close(self) -> None: ...
 
 
 def open_clip(path: Path) -> Clip:
     return FrameFolder(path) if path.is_dir() else Video(path)
+
+
+def clip_digest(path: Path, check: bool = True) -> str:
+    """Of a clip's content. With `check`, every frame is decoded, so that damage is found before training."""
+    files = FrameFolder(path).files if path.is_dir() else [path]
+
+    def compute() -> str:
+        if check:
+            with contextlib.closing(open_clip(path)) as clip:
+                clip.check()
+        return contents.digest(map(contents.file_digest, files))
+
+    with _reading(path):
+        return contents.remembered("checked_clip" if check else "clip", files, compute)
 
 
 def is_visible(name: str) -> bool:
@@ -85,6 +101,10 @@ class FrameFolder:
         for file in self.files:
             check_image(file)
 
+    def check(self) -> None:
+        for file in self.files:
+            read_image(file, least=1)
+
     def close(self) -> None:
         """Nothing stays open."""
 
@@ -117,6 +137,13 @@ class Video:
         with _reading(self._path):
             frame = self._recent.get(index) or self._decode(index)
             return np.rot90(frame.to_ndarray(format="rgb24"), frame.rotation // 90)
+
+    def check(self) -> None:
+        with _reading(self._path):
+            whole = sum(not frame.is_corrupt for _, frame in self._frames_from(self._key_times[0]))
+        self._decoded, self._recent = iter(()), {}
+        if whole < len(self):
+            raise SettingError(f"Only {whole} of the {len(self)} frames of {self._path} decode. Replace or remove it.")
 
     def _decode(self, index: int) -> av.VideoFrame:
         keys = self._key_times[: bisect.bisect_right(self._key_times, index, key=self._index_at)]

@@ -9,9 +9,9 @@ import filelock
 import pooch
 from tqdm import tqdm
 
-from crespjax import rules
 from crespjax.datasets.catalogue import DATA_SETS, DataSet, Download, cached
 from crespjax.errors import CrespError, SettingError
+from crespjax.settings import rules
 
 
 def fetch(names: list[str], archive: str | None = None) -> None:

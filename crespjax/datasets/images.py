@@ -1,6 +1,7 @@
 """A folder of any number of images, such as Places365, and random crops of them for the overlay."""
 
 import bisect
+import hashlib
 import itertools
 import math
 import os
@@ -9,11 +10,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from crespjax.datasets import contents
 from crespjax.datasets.catalogue import locate
 from crespjax.datasets.clips import IMAGE_SUFFIXES, check_image, is_visible, read_image
 from crespjax.errors import SettingError
 
-CHECKED = 50_000  # In a folder with more images than this, a bad one is found only when it is drawn.
+CHECKED = 50_000  # In a folder with more images than this, only a sample is read before training.
+SAMPLED = 2_000
 
 
 class ImageFolder:
@@ -45,9 +48,34 @@ class ImageFolder:
         folder, names = self._folders[position]
         return folder / os.fsdecode(names[index - self._starts[position]])
 
-    def check_headers(self, most: int = CHECKED) -> None:
-        for index in range(len(self) if len(self) <= most else 0):
+    def check_headers(self) -> None:
+        for index in range(len(self)):
             check_image(self.path(index))
+
+    def digest(self) -> str:
+        """Of the images' content, which must be readable. A large folder gives every file's size, and a sample."""
+        step = 1 if len(self) <= CHECKED else len(self) // SAMPLED
+        files = [self.path(index) for index in range(0, len(self), step)]
+
+        def compute() -> str:
+            for file in files:
+                check_image(file)
+            return contents.digest(sorted(map(contents.file_digest, files)))
+
+        try:
+            return contents.digest([contents.remembered("images", files, compute), self._sizes_digest()])
+        except OSError as error:
+            raise SettingError(f"Cannot read {error.filename}: {error.strerror}. Replace or remove it.") from error
+
+    def _sizes_digest(self) -> str:
+        sizes = []
+        for folder, names in self._folders:
+            descriptor = os.open(folder, os.O_RDONLY)  # Spares each of a million look-ups the whole path.
+            try:
+                sizes.append(np.array([os.stat(name, dir_fd=descriptor).st_size for name in names.tolist()], "<i8"))
+            finally:
+                os.close(descriptor)
+        return hashlib.sha256(np.sort(np.concatenate(sizes)).tobytes()).hexdigest()
 
     def random_crop(self, random: np.random.Generator, size: int) -> np.ndarray:
         """A random image after a random resized crop and a random flip: [size, size, 3] bytes."""

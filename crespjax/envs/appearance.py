@@ -16,11 +16,12 @@ from dm_control.suite import common
 from crespjax.datasets.clips import open_clip
 from crespjax.datasets.dmcgb import Palette
 from crespjax.envs.background import upload_texture
+from crespjax.envs.floor import centre_texture
 
 TEXTURE_FILES = {"grid": "./common/materials.xml", "skybox": "./common/skybox.xml"}
 
 
-def paint_textures(physics: Physics, palette: Palette) -> None:
+def paint_textures(physics: Physics, palette: Palette, centred: bool) -> None:
     """The suite's floor and sky in a palette's colours. An empty palette restores them."""
     assets = ElementTree.Element("asset")
     for name, file in TEXTURE_FILES.items():
@@ -40,6 +41,8 @@ def paint_textures(physics: Physics, palette: Palette) -> None:
             painted.texture(name).width[0],
         )
         model.tex_data[model.tex_adr[index] :][: len(pixels)] = pixels
+        if centred:
+            centre_texture(physics, index)
         upload_texture(physics, index)
 
 

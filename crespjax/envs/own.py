@@ -1,99 +1,134 @@
 """A user's own Gymnasium or dm_env environment, behind the same `reset` and `step` as the suite's."""
 
-import functools
+import concurrent.futures
+import gc
 import inspect
 import math
 import os
-import pkgutil
-import runpy
-import sys
+import weakref
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from crespjax.envs.specs import Benchmark, Episode, Scene, Step, Task
+from crespjax.envs.specs import THREADS_CAN_RENDER, Benchmark, Episode, Scene, Step, Task
 from crespjax.errors import SettingError
+from crespjax.settings import extensions
 
 Bounds = tuple[Any, Any, tuple[int, ...], Any]  # Of an action: low, high, shape and dtype.
+PROBED_STEPS = 20
 SHORT_EPISODE = 10  # Agent steps. Replay has room for the first frames of episodes this long on average.
 
 
-@functools.cache
+class Unfit(Exception):
+    """What is wrong with the user's environment."""
+
+
 def load_factory(name: str) -> Callable[..., Any]:
-    """`file.py:function` or `module:function`."""
-    place, _, function = name.rpartition(":")
     try:
-        if not place.endswith(".py"):
-            return pkgutil.resolve_name(name)
-        sys.path.insert(0, str(Path(place).parent))  # For the file's own imports, as when it is run.
-        return runpy.run_path(place, run_name=Path(place).stem)[function]
-    except Exception as error:  # It is the user's code.
+        return extensions.load("env.task", name, {})
+    except SettingError as error:
         raise SettingError(
-            f"env.task={name!r} cannot be loaded ({type(error).__name__}: {error}). Workers are separate processes, so "
-            "the factory must be in a file or an importable module, and not in a notebook or in __main__."
+            f"{error} Workers are separate processes, so the factory must be in a file or an importable module, and "
+            "not in a notebook or in __main__."
         ) from error
 
 
 class Gymnasium:
+    OLD_API = (
+        "has the old Gym API, from before 0.26. Wrap it in shimmy's GymV21CompatibilityV0, or port it to Gymnasium"
+    )
+
     def __init__(self, environment: Any) -> None:
-        self._environment, space = environment, environment.action_space
+        self.environment, space = environment, environment.action_space
         self.bounds: Bounds = getattr(space, "low", None), getattr(space, "high", None), space.shape, space.dtype
 
     def reset(self, seed: int) -> Any:
-        return self._environment.reset(seed=seed)[0]
+        try:
+            result = self.environment.reset(seed=seed)
+        except TypeError as error:
+            if "keyword argument 'seed'" in str(error):
+                raise Unfit(self.OLD_API) from error
+            raise
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise Unfit(self.OLD_API)
+        return result[0]
 
     def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool]:
         """The observation, the reward, whether the episode ended, and whether that end is a true one."""
-        observation, reward, terminated, truncated, _ = self._environment.step(action)
+        result = self.environment.step(action)
+        if len(result) == 4:
+            raise Unfit(self.OLD_API)
+        observation, reward, terminated, truncated, _ = result
         return observation, reward, terminated or truncated, terminated
-
-    def close(self) -> None:
-        self._environment.close()
 
 
 class DmEnv:
     def __init__(self, environment: Any) -> None:
-        self._environment, spec = environment, environment.action_spec()
+        self.environment, spec = environment, environment.action_spec()
         self.bounds: Bounds = getattr(spec, "minimum", None), getattr(spec, "maximum", None), spec.shape, spec.dtype
 
     def reset(self, seed: int) -> Any:
-        return self._environment.reset().observation
+        return self.environment.reset().observation
 
     def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool]:
-        result = self._environment.step(action)
+        result = self.environment.step(action)
         return result.observation, result.reward, result.last(), result.last() and result.discount == 0
-
-    def close(self) -> None:
-        self._environment.close()
 
 
 class OwnEnvironment:
-    """The factory is called again when its arguments change: at every episode, if it takes a `seed`."""
+    """The factory is called again when its arguments change: at every episode, if it takes a `seed`.
+
+    The user's code runs on a thread of its own. An OpenGL context stays current for its thread, and libraries such as
+    Gymnasium count on that: on one thread, each environment would draw with the context of the last one made.
+    """
 
     def __init__(self, task: Task) -> None:
         self._task, self._factory = task, load_factory(task.name)
         self._inner: Gymnasium | DmEnv | None = None
         self._arguments: dict[str, Any] = {}
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "environment")
 
     def reset(self, episode: Episode) -> Step:
-        offered = {"split": episode.scene.split, "source": episode.scene.source, "seed": episode.task_seed}
-        arguments = {name: offered[name] for name in inspect.signature(self._factory).parameters if name in offered}
-        if self._inner is None or arguments != self._arguments:
-            self.close()
-            self._inner, self._arguments = self._make(arguments), arguments
-        self._source, self._steps = str(episode.scene.source), 0
-        return Step(self._frame(self._inner.reset(episode.task_seed)), self._source)
+        return self._run(self._reset, episode)
 
     def step(self, action: np.ndarray) -> Step:
+        return self._run(self._step, action)
+
+    def check(self, episode: Episode) -> None:
+        """Plays a few steps, and refuses an environment that cannot be trained on."""
+        self._run(self._check, episode)
+
+    @property
+    def action_size(self) -> int:
+        assert self._inner
+        return math.prod(self._inner.bounds[2])
+
+    @property
+    def physics(self) -> Any:
+        """dm_control's, if the environment has it."""
+        return getattr(self._inner and self._inner.environment, "physics", None)
+
+    def close(self) -> None:
+        self._run(self._discard)
+        self._thread.shutdown()
+
+    def _run(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._thread.submit(method, *arguments).result() if THREADS_CAN_RENDER else method(*arguments)
+        except Unfit as reason:
+            raise SettingError(f"env.task={self._task.name!r} {reason}.") from None
+
+    def _reset(self, episode: Episode) -> Step:
+        self._source, self._steps = str(episode.scene.source), 0
+        return Step(self._frame(self._made_for(episode).reset(episode.task_seed)), self._source)
+
+    def _step(self, action: np.ndarray) -> Step:
         assert self._inner
         if not np.isfinite(action).all():
             return Step.failed(self._task, self._source, "the policy's action is not finite")
-        low, high, shape, dtype = self._inner.bounds
-        control = np.clip(low + (high - low) * (action.reshape(shape) + 1) / 2, low, high).astype(dtype)
-        total = 0.0
+        control, total = self._control(action), 0.0
         for _ in range(self._task.action_repeat):
             observation, reward, last, terminal = self._inner.step(control)
             total, self._steps = total + float(np.asarray(reward).item()), self._steps + 1
@@ -103,54 +138,98 @@ class OwnEnvironment:
             return Step.failed(self._task, self._source, "the environment's reward is not finite")
         return Step(self._frame(observation), self._source, total, bool(last), bool(terminal))
 
-    @property
-    def action_size(self) -> int:
+    def _check(self, episode: Episode) -> None:
+        """A stack of three or four grey frames has the shape of one colour image, but each step shifts its channels."""
+        inner, random = self._made_for(episode), np.random.default_rng(0)
+        observation, shifts = inner.reset(episode.task_seed), 0
+        before = _image(observation).copy()
+        if _has_stacking_wrapper(inner.environment) and np.shape(observation)[:1] != (1,):
+            raise _not_one_image(observation)
+        for _ in range(PROBED_STEPS):
+            observation, _, last, _ = inner.step(self._control(random.uniform(-1, 1, self.action_size)))
+            after = _image(observation).copy()
+            if after.shape[2] == 1 or not np.array_equal(after[..., :-1], before[..., 1:]):
+                return
+            shifts, before = shifts + (not np.array_equal(after, before)), after
+            if last:
+                break
+        if shifts > 1:
+            raise _not_one_image(observation)
+
+    def _control(self, action: np.ndarray) -> np.ndarray:
         assert self._inner
-        return math.prod(self._inner.bounds[2])
+        low, high, shape, dtype = self._inner.bounds
+        return np.clip(low + (high - low) * (action.reshape(shape) + 1) / 2, low, high).astype(dtype)
 
-    def close(self) -> None:
+    def _made_for(self, episode: Episode) -> Gymnasium | DmEnv:
+        offered = {"split": episode.scene.split, "source": episode.scene.source, "seed": episode.task_seed}
+        arguments = {name: offered[name] for name in inspect.signature(self._factory).parameters if name in offered}
+        if self._inner is None or arguments != self._arguments:
+            self._discard()
+            self._inner, self._arguments = _adapted(self._factory(**arguments)), arguments
+        return self._inner
+
+    def _discard(self) -> None:
         if self._inner:
-            self._inner.close()
-        self._inner = None
-
-    def _make(self, arguments: Mapping[str, Any]) -> Gymnasium | DmEnv:
-        made = self._factory(**arguments)
-        if not (hasattr(made, "action_space") or hasattr(made, "action_spec")):
-            raise self._unfit(f"returned {type(made).__name__}, which is not a Gymnasium or dm_env environment")
-        inner = Gymnasium(made) if hasattr(made, "action_space") else DmEnv(made)
-        low, high, _, dtype = inner.bounds
-        if low is None or high is None or not np.issubdtype(dtype, np.floating) or not np.isfinite(high - low).all():
-            raise self._unfit("needs continuous actions with finite bounds")
-        return inner
+            self._inner.environment.close()
+            remains, self._inner = weakref.ref(self._inner.environment), None
+            if remains():  # Collected later, its renderer would free the textures of whichever context is current.
+                gc.collect()
 
     def _frame(self, observation: Any) -> np.ndarray:
-        """RGB bytes at the run's size, from grey, RGB or RGBA bytes with their channels first or last."""
-        if isinstance(observation, Mapping):
-            images = [x for x in map(np.asarray, observation.values()) if x.ndim >= 2 and x.dtype == np.uint8]
-            observation = observation.get("pixels", images[0] if len(images) == 1 else None)
-        image = np.atleast_3d(observation) if np.ndim(observation) == 2 else np.asarray(observation)
-        if image.ndim == 3 and image.shape[2] > 4:
-            image = np.moveaxis(image, 0, -1)
-        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] not in (1, 3, 4):
-            raise self._unfit(
-                "must observe one uint8 image, alone or in a dictionary under 'pixels', and not stack frames itself. "
-                "Gymnasium's AddRenderObservation or dm_control's pixels.Wrapper adds one"
-            )
+        """RGB bytes at the run's size."""
+        image = _image(observation)
         rgb = np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3)))
         return cv2.resize(rgb, (self._task.image_size,) * 2, interpolation=cv2.INTER_AREA)
 
-    def _unfit(self, reason: str) -> SettingError:
-        return SettingError(f"env.task={self._task.name!r} {reason}.")
+
+def _adapted(made: Any) -> Gymnasium | DmEnv:
+    if not (hasattr(made, "action_space") or hasattr(made, "action_spec")):
+        raise Unfit(f"returned {type(made).__name__}, which is not a Gymnasium or dm_env environment")
+    inner = Gymnasium(made) if hasattr(made, "action_space") else DmEnv(made)
+    low, high, _, dtype = inner.bounds
+    if low is None or high is None or not np.issubdtype(dtype, np.floating) or not np.isfinite(high - low).all():
+        raise Unfit("needs continuous actions with finite bounds")
+    return inner
+
+
+def _image(observation: Any) -> np.ndarray:
+    """[H, W, C], from grey, RGB or RGBA bytes with their channels first or last."""
+    picked = observation
+    if isinstance(observation, Mapping):
+        images = [x for x in map(np.asarray, observation.values()) if x.ndim >= 2 and x.dtype == np.uint8]
+        picked = observation.get("pixels", images[0] if len(images) == 1 else None)
+    image = np.atleast_3d(picked) if np.ndim(picked) == 2 else np.asarray(picked)
+    if image.ndim == 4 and len(image) == 1:  # dm_control's composer buffers even a single frame.
+        image = image[0]
+    if image.ndim == 3 and image.shape[2] > 4:
+        image = np.moveaxis(image, 0, -1)
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] not in (1, 3, 4):
+        raise _not_one_image(observation)
+    return image
+
+
+def _has_stacking_wrapper(environment: Any) -> bool:
+    inner = vars(environment).get("env") if hasattr(environment, "__dict__") else None
+    return "FrameStack" in type(environment).__name__ or (inner is not None and _has_stacking_wrapper(inner))
+
+
+def _not_one_image(observation: Any) -> Unfit:
+    parts = observation if isinstance(observation, Mapping) else {"": observation}
+    seen = ", ".join(f"{name} {np.asarray(x).dtype} {np.shape(x)}".strip() for name, x in parts.items())
+    return Unfit(
+        "must observe one uint8 image, alone or in a dictionary under 'pixels', and not stack frames itself. "
+        f"It observes {seen}. Gymnasium's AddRenderObservation or dm_control's pixels.Wrapper adds an image"
+    )
 
 
 def prepare(env: dict[str, Any]) -> Benchmark:
-    """Plays a first step in a training environment and in the test one."""
+    """Plays the first steps in a training environment and in the test one."""
     task = Task(env["task"], env["action_repeat"] or 1, env["image_size"], time_limit=env["time_limit"])
     train, test = tuple(Scene(source=source) for source in range(env["num_sources"])), Scene(split="test")
     environment, sizes = OwnEnvironment(task), set()
     for scene in (train[0], test):
-        environment.reset(Episode(scene, 0, 0))
-        environment.step(np.zeros(environment.action_size))
+        environment.check(Episode(scene, 0, 0))
         sizes.add(environment.action_size)
     environment.close()
     if len(sizes) > 1:

@@ -1,6 +1,7 @@
 """The training process's side of the environment workers."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import subprocess
@@ -11,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from crespjax import processes
-from crespjax.envs.specs import Benchmark, Episode, Step
+from crespjax.envs.specs import THREADS_CAN_RENDER, Benchmark, Episode, Step
 from crespjax.errors import CrespError
+from crespjax.settings.extensions import is_own
+from crespjax.system import processes
 
 
 def worker_count(useful: int, most: int | None) -> int:
@@ -24,7 +26,8 @@ def worker_count(useful: int, most: int | None) -> int:
 class Worker:
     """A fresh interpreter. A fork could not render, and multiprocessing's spawn would rerun the user's script."""
 
-    def __init__(self, gl_backend: str, timeout: float) -> None:
+    def __init__(self, gl_backend: str, timeout: float, **changes: str | None) -> None:
+        """`changes` are to its environment variables. None removes one."""
         self._timeout = timeout
         self._connection, theirs = multiprocessing.Pipe()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the worker.)
@@ -35,6 +38,7 @@ class Worker:
             **os.environ,
             "MUJOCO_GL": gl_backend,
             **processes.inherited_path(),
+            **changes,
         }
         with theirs:
             self.process = subprocess.Popen(
@@ -42,7 +46,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=subprocess.STDOUT,
-                env=variables,
+                env={name: value for name, value in variables.items() if value is not None},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
@@ -89,12 +93,16 @@ class Pool:
 
     def __init__(self, benchmark: Benchmark, useful: int, count: int | None, timeout: float) -> None:
         self.benchmark = benchmark
-        self._workers = [Worker(benchmark.gl_backend, timeout) for _ in range(worker_count(useful, count))]
+        self._start = functools.partial(Worker, benchmark.gl_backend, timeout)
+        self._workers = [self._start() for _ in range(worker_count(useful, count))]
+        self._apart = is_own(benchmark.task.name) and not THREADS_CAN_RENDER
 
     def run(self, commands: Mapping[int, Episode | np.ndarray]) -> dict[int, Step]:
         """Resets or steps each environment named, all workers at once."""
         shares: dict[Worker, dict[int, Episode | np.ndarray]] = {}
         for slot, command in commands.items():
+            while self._apart and slot >= len(self._workers):
+                self._workers.append(self._start())
             shares.setdefault(self._workers[slot % len(self._workers)], {})[slot] = command
         for worker, share in shares.items():
             worker.send("run", self.benchmark.task, share)

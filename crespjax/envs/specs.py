@@ -1,23 +1,14 @@
 """The plain data that passes between the training process and its workers."""
 
 import dataclasses
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-DISTRACTIONS = ("none", "color", "background", "camera", "easy", "medium", "hard")
-MODES = ("color_easy", "color_hard", "video_easy", "video_hard")
-
-
-def is_factory(task: str) -> bool:
-    """Whether `env.task` names a user's own environment."""
-    return ":" in task
-
-
-def task_label(task: str) -> str:
-    """`env.task` without a factory's folder."""
-    return Path(task).name
+# Each of a user's environments has a thread of its own, for its OpenGL context. On macOS it takes a process instead.
+THREADS_CAN_RENDER = sys.platform != "darwin"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +21,7 @@ class Task:
     dynamic: bool = True
     cheap_graphics: bool = False
     time_limit: int = 0  # Of a user's own environment.
+    floor: str = "papers"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +59,11 @@ class Benchmark:
     renderer: str
     gl_backend: str
     modes: tuple[Mode, ...] = ()
+
+    @property
+    def splits(self) -> dict[str, tuple[Scene, ...]]:
+        """The scenes that each environment's episodes take in turn."""
+        return {"train": self.train, "test": (self.test,), **{mode.name: mode.scenes for mode in self.modes}}
 
     @property
     def renders_in_software(self) -> bool:

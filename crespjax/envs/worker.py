@@ -4,82 +4,71 @@ It answers requests on the inherited socket, and ends when that closes, however 
 """
 
 import contextlib
-import functools
+import importlib
 import os
+import pkgutil
 import signal
 import sys
 import traceback
+import types
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 from absl import logging
 
-from crespjax import processes
-from crespjax.envs.egl import follow_cuda_device
-from crespjax.envs.specs import Benchmark, Episode, Step, Task, is_factory
-from crespjax.errors import CrespError, RenderingError
+from crespjax.envs.opengl import start_opengl
+from crespjax.envs.specs import Benchmark, Episode, Step, Task
+from crespjax.errors import CrespError
+from crespjax.settings.extensions import is_own
+from crespjax.system import processes
+from crespjax.system.installation import require_suite
 
 
-@functools.cache
-def _start_opengl() -> None:
-    try:
-        follow_cuda_device()
-        from dm_control import _render
-
-        _render.Renderer(max_width=1, max_height=1).free()
-    except Exception as error:  # Each backend fails in its own way.
-        raise RenderingError(f"{type(error).__name__}: {error}") from error
-
-
-def _make_environment(task: Task) -> Any:
-    if is_factory(task.name):
-        with contextlib.suppress(Exception):  # A user's own environment need not use OpenGL.
-            follow_cuda_device()
-        from crespjax.envs.own import OwnEnvironment
-
-        return OwnEnvironment(task)
-    _start_opengl()
+def open_environment(task: Task) -> Any:
+    """An `Environment`, or the user's own behind the same interface."""
+    if is_own(task.name):
+        return _own().OwnEnvironment(task)
+    start_opengl()
     from crespjax.envs.environment import Environment
 
     return Environment(task)
 
 
+def _own() -> types.ModuleType:
+    with contextlib.suppress(CrespError):  # A user's own environment need not use OpenGL.
+        start_opengl()
+    return importlib.import_module("crespjax.envs.own")
+
+
 class Service:
-    """The requests that a worker answers."""
+    """The requests that a worker answers. What they import must wait until OpenGL has started."""
 
     def __init__(self) -> None:
         self._environments: dict[int, Any] = {}
 
     def ping(self) -> None:
-        _start_opengl()
+        start_opengl()
 
     def prepare(self, env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
-        if is_factory(env["task"]):
-            from crespjax.envs import own
-
-            return own.prepare(env)
-        _start_opengl()
-        from crespjax.envs import benchmark
-
-        return benchmark.prepare(env, data, modes)
+        if is_own(env["task"]):
+            return _own().prepare(env)
+        start_opengl()
+        return self.call("crespjax.envs.scenes:prepare", env, data, modes)
 
     def describe(self, env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
-        from crespjax.envs import benchmark
+        require_suite()
+        return self.call("crespjax.envs.scenes:describe", env, data, modes)
 
-        return benchmark.describe(env, data, modes)
-
-    def time(self, *arguments: Any) -> dict[tuple[str, str, str], float]:
-        _start_opengl()
-        from crespjax.envs.timing import time_task
-
-        return time_task(*arguments)
+    def call(self, function: str, *arguments: Any) -> Any:
+        """Any `module:function`, for work that must stay out of the parent's process."""
+        return pkgutil.resolve_name(function)(*arguments)
 
     def run(self, task: Task, commands: dict[int, Episode | np.ndarray]) -> dict[int, Step]:
         steps = {}
         for slot, command in commands.items():
             if slot not in self._environments:
-                self._environments[slot] = _make_environment(task)
+                self._environments[slot] = open_environment(task)
             environment = self._environments[slot]
             steps[slot] = environment.reset(command) if isinstance(command, Episode) else environment.step(command)
         return steps

@@ -1,1 +1,1 @@
-"""Flax modules and the array functions that make them fast."""
+"""Flax modules, written for one seed."""

@@ -36,9 +36,11 @@ class Actor(nn.Module):
     hidden: int
     layers: int
     log_std_bounds: tuple[float, float]
+    normalized: bool = False
 
     @nn.compact
     def __call__(self, features: jax.Array) -> SquashedGaussian:
-        mean, spread = jnp.split(MLP(self.hidden, self.layers, 2 * self.action_size)(features), 2, axis=-1)
+        outputs = MLP(self.hidden, self.layers, 2 * self.action_size, self.normalized)(features)
+        mean, spread = jnp.split(outputs, 2, axis=-1)
         low, high = self.log_std_bounds
         return SquashedGaussian(mean, low + (high - low) * (jnp.tanh(spread) + 1) / 2)

@@ -5,7 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from crespjax.networks.batching import Metrics, Tree
+from crespjax.types import Metrics, Tree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,14 +16,15 @@ class Gaussian:
     kind: str
     tied: bool = False  # One frequency for all T rewards, which makes the phase that of their sum.
     learns_spread: bool = True
+    spread: float = 1.0  # The standard deviation, or where it starts.
 
     def initial_params(self) -> dict[str, Tree]:
         """Entries for the objective's parameters."""
         names = ["mean", "log_std"] if self.learns_spread else ["mean"]
         return {} if self.kind == "standard" else {"gaussian": {name: jnp.zeros(self._size) for name in names}}
 
-    def noise(self, key: jax.Array, count: int) -> jax.Array:
-        return jax.random.normal(key, (count, self._size))
+    def noise(self, key: jax.Array, *counts: int) -> jax.Array:
+        return self.spread * jax.random.normal(key, (*counts, self._size))
 
     def frequencies(self, params: Tree, noise: jax.Array) -> jax.Array:
         """[K, T], reparameterised."""

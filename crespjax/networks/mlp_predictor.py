@@ -4,8 +4,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from crespjax.networks.tuning import Tuning
-
 
 class MLPPredictor(nn.Module):
     """One sample's features [D], actions [T, A] and frequencies [K, T] -> (ψ_cos, ψ_sin) [K, 2].
@@ -14,7 +12,7 @@ class MLPPredictor(nn.Module):
     """
 
     hidden: int
-    tuning: Tuning
+    dtype: str = "float32"
 
     @nn.compact
     def __call__(self, features: jax.Array, actions: jax.Array, frequencies: jax.Array) -> jax.Array:
@@ -24,4 +22,4 @@ class MLPPredictor(nn.Module):
         bias = self.param("bias", zeros, (self.hidden,))
         # The layer is linear in the concatenation, so its (Φ(o), a) part is computed once for all ω.
         hidden = nn.relu((context @ kernel[: len(context)] + bias) + frequencies @ kernel[len(context) :])
-        return nn.Dense(2, kernel_init=xavier, dtype=self.tuning.dtype)(hidden).astype(jnp.float32)
+        return nn.Dense(2, kernel_init=xavier, dtype=self.dtype)(hidden).astype(jnp.float32)

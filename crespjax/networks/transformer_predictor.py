@@ -10,9 +10,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from crespjax.fast.dense import gelu
 from crespjax.networks.dropout import Dropout
-from crespjax.networks.layers import LayerNorm, RowDense, gelu
-from crespjax.networks.tuning import Tuning
+from crespjax.networks.layers import LayerNorm, RowDense
 
 
 class Attention(nn.Module):
@@ -64,7 +64,7 @@ class TransformerPredictor(nn.Module):
     blocks: int
     heads: int
     dropout: float
-    tuning: Tuning
+    dtype: str = "float32"
     outputs: int = 1  # With more, the result is [K, 2·outputs]: every cos, then every sin.
 
     @nn.compact
@@ -77,7 +77,7 @@ class TransformerPredictor(nn.Module):
             RowDense(self.width, name="embed_frequencies")(frequencies) + position[prefix],
         ]
         x = Dropout(self.dropout)(jnp.concatenate(tokens))
-        block = functools.partial(Block, self.heads, prefix, self.dropout, self.tuning.dtype)
+        block = functools.partial(Block, self.heads, prefix, self.dropout, self.dtype)
         for index in range(self.blocks - 2):
             x = block(name=f"shared_{index}")(x)
         parts = [

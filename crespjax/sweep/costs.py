@@ -1,22 +1,29 @@
 """Checking a sweep's jobs before any starts, and what each will cost. This needs neither OpenGL nor an accelerator."""
 
-import contextlib
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from crespjax.datasets.images import ImageFolder
+from crespjax.datasets.contents import digest
 from crespjax.envs.pool import Worker
-from crespjax.envs.specs import Benchmark, is_factory
+from crespjax.envs.specs import Benchmark
 from crespjax.envs.startup import prepare_benchmark
 from crespjax.errors import SettingError
+from crespjax.runs import identity, resuming
+from crespjax.runs.code import read_code, summary
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.identity import Experiment, by_content, describe_images, describe_scenes, settings_of
+from crespjax.settings.extensions import is_own
+from crespjax.settings.loading import lookup
+from crespjax.settings.schedule import Schedule
+from crespjax.settings.schema import EXTENSIONS
 from crespjax.sweep.jobs import Job
-from crespjax.training import evaluation, memory, provenance, resuming
-from crespjax.training.preparation import check_learning
-from crespjax.training.run_directory import RunDirectory
-from crespjax.training.schedule import Schedule
+from crespjax.training import evaluation, memory
+from crespjax.training.preparation import check_learning, images_for
+
+SHAPING = ("network.", "augment.", "learner.", "auxiliary.", "env.image_size", "env.frame_stack")
 
 
 class Cost(NamedTuple):
@@ -29,43 +36,75 @@ class Cost(NamedTuple):
     missing: str = ""  # Why its data cannot be used. A dry run, or a finished job, can do without.
 
 
-def estimate(jobs: Sequence[Job]) -> list[Cost]:
-    """Raises for a wrong setting, and for a job whose directory holds a different experiment."""
-    with contextlib.closing(Worker("disable", max(job.config.workers.timeout for job in jobs))) as worker:
-        checker = _Checker(worker)
-        return [checker.cost(job) for job in jobs]
+class Checker:
+    """Most jobs share their environments, their data and the shape of their update, which are checked once."""
 
-
-class _Checker:
-    """Most jobs share their environments and their data, which are checked once."""
-
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, timeout: float) -> None:
+        # Tracing happens there too, so that this process never holds a device.
+        self._worker = Worker("disable", timeout, JAX_PLATFORMS="cpu")
         self._known: dict[str, Any] = {}  # What each check returned or raised.
 
+    def close(self) -> None:
+        self._worker.close()
+
+    def identify(self, config: ConfigDict) -> list[str] | None:
+        experiment, _, missing = self._experiment(config)
+        if missing:
+            return None
+        settings = sorted((settings_of(experiment.config) | {"seeds": None}).items())
+        own_code = [summary(experiment.code[key]) for key in EXTENSIONS if key in experiment.code]
+        return [digest([settings, own_code]), digest([by_content(experiment.scenes)])]
+
     def cost(self, job: Job) -> Cost:
+        """Raises for a wrong setting, and for a job whose directory holds a different experiment."""
         config, directory = copy.deepcopy(job.config), RunDirectory(job.path)
-        benchmark, scenes, missing = self._describe(config, with_data=False), None, ""
-        try:
-            scenes = provenance.describe_scenes(self._describe(config, with_data=True))
-            if config.augment.strong == "overlay":
-                self._once(config.data.images, lambda: ImageFolder(config.data.images).check_headers())
-        except SettingError as error:
-            missing = str(error)
+        resuming.keep_floor(directory, config)
+        experiment, benchmark, missing = self._experiment(config)
+        if resuming.has_started(directory):
+            scenes = _recorded_scenes(directory) if missing else experiment.scenes
+            identity.require_same(directory, experiment._replace(scenes=scenes), job.allow_changed_code)
+            if job.state() == "stopped":
+                resuming.require_continuable(directory, experiment.config)
+        config = experiment.config
+        state_bytes, update_bytes = self._trace(config, benchmark.action_size)
+        schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark, state_bytes)
+        frames, updates = evaluation.frame_count(config, benchmark), schedule.updates(schedule.total)
+        return Cost(seeds * updates, seeds * frames, plan.replay_bytes, plan.host_bytes + seeds * update_bytes, missing)
+
+    def _experiment(self, config: ConfigDict) -> tuple[Experiment, Benchmark, str]:
+        """Also why its data cannot be used, if it cannot."""
+        config = copy.deepcopy(config)
+        benchmark, scenes, missing = self._describe(config, with_data=False), {}, ""
         config.env.action_repeat = benchmark.task.action_repeat
         check_learning(config, benchmark)
-        if resuming.has_started(directory):
-            resuming.check_same_experiment(directory, config, scenes or directory.record()["scenes"])
-        schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark)
-        frames = evaluation.frame_count(config, benchmark)
-        updates = schedule.updates(schedule.total)
-        return Cost(seeds * updates, seeds * frames, plan.replay_bytes, plan.host_bytes, missing)
+        code = self._once(
+            [lookup(config, key) if key != "env.task" or is_own(config.env.task) else "" for key in EXTENSIONS],
+            lambda: read_code(config),
+        )
+        try:
+            whole = self._describe(config, with_data=True)
+            scenes = self._once(whole, lambda: describe_scenes(whole))
+            images = self._once(
+                (config.augment.strong, config.data.images), lambda: describe_images(images_for(config))
+            )
+            scenes = scenes | images
+        except SettingError as error:
+            missing = str(error)
+        return Experiment(config, scenes, code), benchmark, missing
 
     def _describe(self, config: ConfigDict, with_data: bool) -> Benchmark:
         env = config.env.to_dict() | ({} if with_data else {"distraction": "none"})
         request = (env, config.data.to_dict(), config.eval.modes if with_data else ())
-        own = is_factory(config.env.task)
+        own = is_own(config.env.task)
         return self._once(request, lambda: prepare_benchmark(config) if own else self._worker.ask("describe", *request))
+
+    def _trace(self, config: ConfigDict, action_size: int) -> tuple[int, int]:
+        shaping = {key: value for key, value in settings_of(config).items() if key.startswith(SHAPING)}
+        # A rate or a weight changes the update's shape only where it is zero.
+        subject = [{key: bool(value) if isinstance(value, float) else value for key, value in shaping.items()}]
+        subject += [lookup(config, key) for key in EXTENSIONS if key != "env.task"]
+        request = ("call", "crespjax.sweep.tracing:trace_update", config.to_dict(), action_size)
+        return self._once(subject, lambda: self._worker.ask(*request))
 
     def _once(self, subject: object, check: Callable[[], Any]) -> Any:
         if (key := repr(subject)) not in self._known:
@@ -76,3 +115,8 @@ class _Checker:
         if isinstance(self._known[key], SettingError):
             raise self._known[key]
         return self._known[key]
+
+
+def _recorded_scenes(directory: RunDirectory) -> dict[str, Any]:
+    record = directory.record()
+    return {"images": record["starts"][-1].get("images")} | record["scenes"]

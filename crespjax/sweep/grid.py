@@ -1,9 +1,10 @@
 """Reading a grid, and expanding it into one config for each of its points."""
 
-import functools
+import copy
 import itertools
+import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +12,13 @@ from typing import Any, NamedTuple
 import flax.traverse_util
 from ml_collections import ConfigDict
 
-from crespjax.config import flatten, get_config, override
 from crespjax.errors import SettingError, unknown
+from crespjax.runs import files
+from crespjax.settings.loading import flatten, get_config, lookup, override
+from crespjax.settings.schema import SETTINGS
 
 Axes = dict[str, list[Any]]  # The values of each dotted key. "config" names the methods.
+MOST_POINTS = 10_000
 
 
 class Point(NamedTuple):
@@ -30,9 +34,9 @@ def read_grid(name: str) -> list[Axes]:
     if not path.is_file():
         raise unknown("grid", name, shipped)
     try:
-        common = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise SettingError(f"{path} is not valid TOML in UTF-8: {error}") from error
+        common = tomllib.loads(files.read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingError(f"{path} is not valid TOML: {error}") from error
     blocks = common.pop("block", [{}])
     if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
         raise SettingError(f"{path}: start each block with [[block]].")
@@ -48,23 +52,32 @@ def _as_axes(table: Mapping[str, Any]) -> Axes:
     return {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
 
 
+def points_of(blocks: Sequence[Axes]) -> list[Point]:
+    def size(block: Axes) -> int:
+        return math.prod(len(_values(key, block[key], key in SETTINGS and SETTINGS[key].default)) for key in block)
+
+    if (count := sum(map(size, blocks))) > MOST_POINTS:
+        raise SettingError(f"The grid has {count:,} combinations, seeds aside. A sweep takes at most {MOST_POINTS:,}.")
+    return [point for block in blocks for point in expand(block)]
+
+
 def expand(block: Axes) -> list[Point]:
     """Every combination of the block's values."""
     if not block.get("config"):
         raise SettingError('The sweep names no method. Give a grid with config = ["crespt", "drq"], or --methods.')
     points = []
     for method in block["config"]:
-        base = dict(flatten(get_config(method)))
+        start = get_config(str(method))
+        base = dict(flatten(start))
         axes = {key: _values(key, values, base.get(key)) for key, values in block.items() if key != "config"}
         for values in itertools.product(*axes.values()):
-            config, chosen = get_config(method), dict(zip(axes, values, strict=True))
-            for key, value in chosen.items():
-                try:
-                    override(config, key, str(value))
-                except SettingError as error:
-                    raise SettingError(f"In the sweep, for {method}: {error}") from error
-            now = {key: functools.reduce(getattr, key.split("."), config) for key in chosen}
-            changes = {key: value for key, value in now.items() if value != base[key]}
+            config, chosen = copy.deepcopy(start), dict(zip(axes, map(str, values), strict=True))
+            try:
+                override(config, chosen)
+            except SettingError as error:
+                raise SettingError(f"In the sweep, for {method}: {error}") from error
+            now = {key: lookup(config, key) for key in chosen}
+            changes = {key: value for key, value in now.items() if key not in base or value != base[key]}
             points.append(Point(config, changes, {key: now[key] for key in axes if len(axes[key]) > 1}))
     return points
 

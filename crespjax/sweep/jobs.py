@@ -4,22 +4,26 @@ import copy
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from crespjax import validation
-from crespjax.config import flatten
+from crespjax.datasets.contents import digest
 from crespjax.errors import SettingError
+from crespjax.runs import manifest, resuming
+from crespjax.runs.directory import RunDirectory, default_path
+from crespjax.settings import validation
+from crespjax.settings.loading import flatten
+from crespjax.settings.schema import FOLDERS, is_free
 from crespjax.sweep.grid import Point
-from crespjax.training import resuming
-from crespjax.training.preparation import resolve_paths
-from crespjax.training.run_directory import RunDirectory, default_path
 
-MANIFEST = "sweep.json"
+DONE = ("finished", "extended")
 IN_NAME = ("seeds", "env.task", "env.distraction", "env.num_sources")
+Identify = Callable[
+    [ConfigDict], list[str] | None
+]  # Digests of the settings and own code, and of the data, if it is there.
 
 
 @dataclasses.dataclass
@@ -28,75 +32,96 @@ class Job:
     path: Path
     point: str  # What the jobs of one point, which differ in their seeds alone, have in common.
     varied: dict[str, Any]
+    identity: list[str] | None = None
     slurm_id: str | None = None
     discard_replay: bool = False  # Once it has finished.
+    allow_changed_code: bool = False
 
     @property
     def log(self) -> Path:
         return self.path.parent / "logs" / f"{self.path.name}.log"
 
     def state(self) -> str:
-        """One of "finished", "running", "stopped" and "not started"."""
-        directory = RunDirectory(self.path)
+        """One of "finished", "extended" (beyond the sweep's budget), "running", "stopped" and "not started"."""
+        directory, steps = RunDirectory(self.path), self.config.train.steps
+        started = resuming.has_started(directory)
+        if started and resuming.has_passed(directory, steps):
+            return "extended"
         if directory.is_live():
             return "running"
-        if not resuming.has_started(directory):
+        if not started:
             return "stopped" if self.log.exists() else "not started"
-        finished = resuming.has_finished(directory.record(), directory.config(), self.config.train.steps)
-        return "finished" if finished else "stopped"
+        return "finished" if resuming.has_finished(directory, steps) else "stopped"
 
     def failed_seeds(self) -> list[str]:
         directory = RunDirectory(self.path)
         return list(directory.record().get("failed_seeds", {})) if directory.holds_run else []
 
 
-def read_manifest(folder: Path) -> dict[str, dict[str, Any]]:
-    """By directory name: each job's `point`, `seeds` and `slurm_id`."""
-    return RunDirectory(folder).read_json(MANIFEST) if (folder / MANIFEST).exists() else {}
-
-
 def write_manifest(folder: Path, jobs: Sequence[Job]) -> None:
     """Jobs of an earlier grid stay listed if they were ever submitted."""
-    new = {job.path.name: {"point": job.point, "seeds": job.config.seeds, "slurm_id": job.slurm_id} for job in jobs}
-    RunDirectory(folder).write_json(MANIFEST, _submitted(folder) | new)
+    entries = _submitted(folder)
+    for job in jobs:
+        identity = job.identity or entries.get(job.path.name, {}).get("identity")
+        entry = {"point": job.point, "seeds": job.config.seeds, "slurm_id": job.slurm_id, "identity": identity}
+        entries[job.path.name] = entry
+    manifest.write(folder, entries)
 
 
-def _submitted(folder: Path) -> dict[str, dict[str, Any]]:
-    entries = read_manifest(folder).items()
+def _submitted(folder: Path) -> manifest.Manifest:
+    entries = manifest.read(folder).items()
     return {name: entry for name, entry in entries if (folder / name).exists() or entry["slurm_id"] is not None}
 
 
-def plan_jobs(points: Sequence[Point], folder: Path, seeds_per_job: int) -> list[Job]:
+def plan_jobs(
+    points: Sequence[Point], folder: Path, seeds_per_job: int, identify: Identify = lambda _: None
+) -> list[Job]:
     """Seeds that a job already holds stay in it, so a grid may grow or be packed anew without repeating any."""
-    earlier = _submitted(folder).values()
-    merged: dict[str, Point] = {}
+    earlier = _submitted(folder)
+    names = {tuple(entry["identity"]): entry["point"] for entry in earlier.values() if entry.get("identity")}
+    data = {name: identity[-1] for identity, name in names.items()}
+    merged: dict[str, tuple[Point, list[str] | None]] = {}
     for point in points:
-        validation.validate(point.config)
-        resolve_paths(point.config)
-        first = merged.setdefault(_point_name(point), point).config
-        if dict(flatten(first)) | {"seeds": ()} != dict(flatten(point.config)) | {"seeds": ()}:
-            raise SettingError(f"Two different points would share {_point_name(point)}. Give one another name.")
-        first.seeds = tuple(dict.fromkeys([*first.seeds, *point.config.seeds]))
+        name, point = _point_name(point), point._replace(config=validation.checked(point.config))
+        if identity := identify(point.config):
+            free = sorted((key, value) for key, value in point.varied.items() if is_free(key) and key not in FOLDERS)
+            identity = [digest([point.config.name, *free]), *identity]
+            # The same experiment keeps its job when its files have moved, and other data gets a job of its own.
+            name = names.get(tuple(identity)) or name + f"-{identity[-1][:8]}" * (
+                data.get(name, identity[-1]) != identity[-1]
+            )
+            names[tuple(identity)], data[name] = name, identity[-1]
+        first, known = merged.setdefault(name, (point, identity))
+        is_same = (
+            known == identity
+            if identity
+            else dict(flatten(first.config), seeds=()) == dict(flatten(point.config), seeds=())
+        )
+        if not is_same:
+            raise SettingError(f"Two different points would share {name}. Give one another name.")
+        first.config.seeds = tuple(dict.fromkeys([*first.config.seeds, *point.config.seeds]))
 
     jobs = []
-    for name, point in merged.items():
-        held = [entry for entry in earlier if entry["point"] == name and set(entry["seeds"]) & set(point.config.seeds)]
-        new = [seed for seed in point.config.seeds if not any(seed in entry["seeds"] for entry in held)]
-        packed = [{"seeds": new[start : start + seeds_per_job]} for start in range(0, len(new), seeds_per_job)]
+    for name, (point, identity) in merged.items():
+        seeds = point.config.seeds
+        held = [entry for entry in earlier.values() if entry["point"] == name and set(entry["seeds"]) & set(seeds)]
+        new = [seed for seed in seeds if not any(seed in entry["seeds"] for entry in held)]
+        packed: list[dict[str, Any]] = [
+            {"seeds": new[start : start + seeds_per_job]} for start in range(0, len(new), seeds_per_job)
+        ]
         for entry in held + packed:
             config = copy.deepcopy(point.config)
             config.seeds = tuple(entry["seeds"])
             path = folder / f"{name}-seeds_{default_path(config).name.rpartition('-seeds_')[2]}"
             varied = {key: value for key, value in point.varied.items() if key not in IN_NAME}
-            jobs.append(Job(config, path, name, varied, entry.get("slurm_id")))
+            jobs.append(Job(config, path, name, varied, identity, entry.get("slurm_id")))
     return jobs
 
 
 def _point_name(point: Point) -> str:
     """The default directory's name, and a digest of the other settings. Those that a resume may change are left out."""
-    settings = {
-        key: value for key, value in point.changes.items() if key in point.varied or not key.startswith(resuming.FREE)
-    }
+    validation.validate(point.config)
+    settings = {key: value for key, value in point.changes.items() if key in point.varied or not is_free(key)}
     others = sorted((key, value) for key, value in settings.items() if key not in (*IN_NAME, "name"))
-    digest = hashlib.sha256(json.dumps(others).encode()).hexdigest()[:8]
-    return default_path(point.config).name.rpartition("-seeds_")[0] + f"-{digest}" * bool(others)
+    suffix = hashlib.sha256(json.dumps(others).encode()).hexdigest()[:8]
+    return default_path(point.config).name.rpartition("-seeds_")[0] + f"-{suffix}" * bool(others)

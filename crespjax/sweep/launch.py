@@ -1,30 +1,35 @@
 """`sweep`: expand a grid, and show, cost or start what is unfinished."""
 
 import collections
-import dataclasses
-import os
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from crespjax.analysis.report import report
 from crespjax.errors import CrespError, SeedFailure, SettingError
-from crespjax.rules import COUNT, POSITIVE, check
+from crespjax.runs import resuming
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.returns import training_rows
+from crespjax.settings.rules import COUNT, POSITIVE, check
 from crespjax.sweep import costs, local
 from crespjax.sweep import slurm as cluster
-from crespjax.sweep.grid import expand, read_grid
-from crespjax.sweep.jobs import Job, plan_jobs, write_manifest
-from crespjax.training.console import say
+from crespjax.sweep.grid import points_of, read_grid
+from crespjax.sweep.jobs import DONE, Job, plan_jobs, write_manifest
+from crespjax.system.console import say
 from crespjax.training.memory import GB
-from crespjax.training.run_directory import RunDirectory
+from crespjax.types import Folder
 
 H100_UPDATE_MS = 6.3  # A seed's share of a whole CRESP-T step in a group of six: see docs/performance.md.
+CHECK_SECONDS = 600  # For one answer of the process that checks the jobs.
 
 
 def sweep(
-    grid: str | os.PathLike[str] | None = None,
-    workdir: str | os.PathLike[str] | None = None,
+    grid: Folder | None = None,
+    workdir: Folder | None = None,
     *,
     axes: Mapping[str, Sequence[Any]] | None = None,
     seeds_per_job: int = 6,
@@ -34,6 +39,7 @@ def sweep(
     dry_run: bool = False,
     status: bool = False,
     update_ms: float = H100_UPDATE_MS,
+    allow_changed_code: bool = False,
 ) -> Path:
     """Runs a shipped grid or a TOML file, with `axes` in place of its own, and returns the sweep's directory.
 
@@ -46,16 +52,18 @@ def sweep(
     if RunDirectory(folder).holds_run:
         raise SettingError(f"{folder} is a single run. Give the sweep a --workdir of its own.")
     given = {key: list(values) for key, values in (axes or {}).items()}
-    points = [point for block in (read_grid(str(grid)) if grid else [{}]) for point in expand(block | given)]
-    jobs = plan_jobs(points, folder, seeds_per_job)
-    jobs = [dataclasses.replace(job, discard_replay=discard_replay) for job in jobs]
-    queue = cluster.queued(jobs)
-    if status:
-        _show_status(jobs, queue)
-        return folder
+    points = points_of([block | given for block in (read_grid(str(grid)) if grid else [{}])])
+    with closing(costs.Checker(CHECK_SECONDS)) as checker:
+        jobs = plan_jobs(points, folder, seeds_per_job, checker.identify)
+        for job in jobs:
+            job.discard_replay, job.allow_changed_code = discard_replay, allow_changed_code
+        queue = cluster.queued(jobs)
+        if status:
+            _show_status(jobs, queue)
+            return folder
+        pairs = [(job, checker.cost(job)) for job in jobs]
 
-    settled = ("finished",) if slurm is None else ("finished", "running")  # A local sweep waits for running jobs.
-    pairs = zip(jobs, costs.estimate(jobs), strict=True)
+    settled = DONE if slurm is None else (*DONE, "running")  # A local sweep waits for running jobs.
     priced = [(job, cost) for job, cost in pairs if job.state() not in settled and job.slurm_id not in queue]
     todo, prices = [job for job, _ in priced], [cost for _, cost in priced]
     missing = list(dict.fromkeys(cost.missing for cost in prices if cost.missing))
@@ -68,6 +76,7 @@ def sweep(
     try:
         with filelock.FileLock(folder / ".sweep.lock", timeout=0):
             write_manifest(folder, jobs)
+            _tidy_finished(jobs, discard_replay)
             if todo and slurm is None:
                 local.run(todo, prices, folder, parallel)
             elif todo and slurm is not None:
@@ -79,6 +88,18 @@ def sweep(
         raise SettingError(f"Another sweep is running in {folder}. Add --status to follow it.") from None
     _conclude(jobs, folder, queue)
     return folder
+
+
+def _tidy_finished(jobs: Sequence[Job], discard_replay: bool) -> None:
+    """What training does for the jobs that it runs, for those that finished earlier."""
+    for job in jobs:
+        if job.state() == "finished":
+            with closing(RunDirectory(job.path)) as directory:
+                directory.claim()
+                if job.identity:  # Its data is where the config says.
+                    resuming.note_moves(directory, job.config)
+                if discard_replay:
+                    shutil.rmtree(directory.replay, ignore_errors=True)
 
 
 def _seeds(jobs: Sequence[Job]) -> int:
@@ -105,8 +126,8 @@ def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
     states = [queue.get(job.slurm_id or "") or job.state() for job in jobs]
     for job, state in zip(jobs, states, strict=True):
         directory = RunDirectory(job.path)
-        rows = directory.read_rows("metrics.csv") if (job.path / "metrics.csv").exists() else []
-        share = 1 if state == "finished" else int(rows[-1]["env_step"]) / job.config.train.steps if rows else 0
+        reached = max((row["env_step"] for row in training_rows(directory, growing=True)), default=0)
+        share = 1 if state in DONE else min(reached / job.config.train.steps, 1)
         notes = [f"{key}={value}" for key, value in job.varied.items()]
         notes += [f"seed {seed} failed" for seed in job.failed_seeds()]
         say(f"{state:<12}{share:>5.0%}  {job.path.name}  {', '.join(notes)}".rstrip())
@@ -114,9 +135,7 @@ def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
 
 
 def _conclude(jobs: Sequence[Job], folder: Path, queue: Mapping[str, str]) -> None:
-    from crespjax.analysis.report import report
-
-    if any(job.state() == "finished" for job in jobs):
+    if any(job.state() in DONE for job in jobs):
         report([folder])
     stopped = [job for job in jobs if job.state() == "stopped" and job.slurm_id not in queue]
     if stopped:

@@ -12,16 +12,16 @@ from pathlib import Path
 import psutil
 import submitit
 
-from crespjax import processes
 from crespjax.errors import CrespError
 from crespjax.sweep.costs import Cost
-from crespjax.sweep.jobs import Job
-from crespjax.sweep.training import training_for
-from crespjax.training import host
-from crespjax.training.console import say
-from crespjax.training.interruption import Interrupted, deferred_signals
+from crespjax.sweep.jobs import DONE, Job
+from crespjax.sweep.submission import training_for
+from crespjax.system import host, processes
+from crespjax.system.console import say
+from crespjax.system.interruption import Interrupted, deferred_signals
 
 CORES_PER_JOB = 8  # Without an accelerator.
+MEMORY_SHARE = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")  # JAX refuses both at once.
 YEAR_MINUTES = 525_600  # submitit insists on a time limit.
 
 
@@ -38,7 +38,11 @@ def slots(parallel: int | None) -> list[dict[str, str]]:
         return [{}] * (parallel or (max(processes.usable_cores() // CORES_PER_JOB, 1) if platform == "cpu" else 1))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(int(count))))
     cards = visible.split(",")[: int(count)]
-    return [{"CUDA_VISIBLE_DEVICES": cards[index % len(cards)]} for index in range(parallel or len(cards))]
+    taken = [cards[index % len(cards)] for index in range(parallel or len(cards))]
+    # Jobs that share a card share JAX's part of its memory, and each plans for its own.
+    name = next((name for name in MEMORY_SHARE if os.environ.get(name)), MEMORY_SHARE[0])
+    whole = float(os.environ.get(name) or 0.75)
+    return [{"CUDA_VISIBLE_DEVICES": card, name: f"{whole / taken.count(card):.4f}"} for card in taken]
 
 
 def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int | None) -> None:
@@ -51,7 +55,7 @@ def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int 
         say(f"Waiting for {len(orphans)} jobs that are still running.")
     while any(job.state() == "running" for job in orphans):
         time.sleep(0.2)
-    waiting = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if job.state() != "finished"]
+    waiting = [(job, cost) for job, cost in zip(jobs, costs, strict=True) if job.state() not in DONE]
     active: list[tuple[Job, Cost, dict[str, str], submitit.Job[int]]] = []
     with deferred_signals() as signals:
         while (waiting or active) and not signals:

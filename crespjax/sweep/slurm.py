@@ -11,7 +11,7 @@ import submitit
 from crespjax.errors import CrespError, SettingError
 from crespjax.sweep.costs import Cost
 from crespjax.sweep.jobs import Job
-from crespjax.sweep.training import training_for
+from crespjax.sweep.submission import training_for
 
 DEFAULTS = {"time": 240, "gpus_per_node": 1, "cpus_per_task": 8, "signal_delay_s": 120, "array_parallelism": 256}
 MOST_TIMEOUTS = 50
@@ -49,7 +49,8 @@ def submit(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, options: Se
         others["mem"] = f"{math.ceil(1.25 * max(cost.host_bytes for cost in costs) / 2**30)}G"
     executor = submitit.SlurmExecutor(folder / "logs" / "submitit", max_num_timeout=MOST_TIMEOUTS)
     flags = {name: True if value == "True" else value for name, value in others.items()}
-    executor.update_parameters(job_name=folder.name, additional_parameters=flags, **own)
+    cores = [f"--cpus-per-task={own['cpus_per_task']}"]  # In Slurm 22.05 to 23.02, srun does not inherit it.
+    executor.update_parameters(job_name=folder.name, additional_parameters=flags, srun_args=cores, **own)
     try:
         submitted = executor.submit_array([training_for(job) for job in jobs])
     except submitit.core.utils.FailedJobError as error:

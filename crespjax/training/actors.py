@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from crespjax import replay, streams
-from crespjax.agent import Agent, Params
+from crespjax import streams
+from crespjax.agent.wiring import Agent
 from crespjax.networks.actor import SquashedGaussian
-from crespjax.training.placement import Placement
+from crespjax.replay.index import stack_frames
+from crespjax.system.placement import Placement
+from crespjax.types import Params
 
 
 class Actors:
@@ -30,7 +32,7 @@ class Actors:
         return self._placement.get(self._exploit(policy, self._placement.pad(frames)))
 
     def _policy(self, policy: Params, frames: jax.Array) -> SquashedGaussian:
-        return self._agent.policy(policy, self._agent.encode(policy, replay.stack_frames(frames)))
+        return self._agent.policy(policy, self._agent.encode(policy, stack_frames(frames)))
 
     def _sample(self, policy: Params, frames: jax.Array, key: jax.Array, step: jax.Array) -> jax.Array:
         actions, _ = self._policy(policy, frames[None]).sample(jax.random.fold_in(key, step))

@@ -8,9 +8,11 @@ from ml_collections import ConfigDict
 
 from crespjax import streams
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark, Episode, Step, is_factory
-from crespjax.training.experience import Experience
-from crespjax.training.stacks import FrameStacks
+from crespjax.envs.specs import Benchmark, Episode, Step
+from crespjax.envs.stacks import FrameStacks
+from crespjax.replay.experience import Experience
+from crespjax.settings.extensions import is_own
+from crespjax.system.console import say
 
 
 class Collector:
@@ -20,6 +22,7 @@ class Collector:
         self._episodes = [0] * len(self._seeds)  # Finished so far.
         self._returns = [0.0] * len(self._seeds)  # Of the open ones.
         self._actions: list[list[list[float]]] = [[] for _ in self._seeds]  # Of the open ones.
+        self._has_warned = False
 
     def random_actions(self, step: int) -> np.ndarray:
         generators = (streams.generator(seed, streams.Purpose.RANDOM_ACTIONS, step) for seed in self._seeds)
@@ -36,6 +39,7 @@ class Collector:
         self._experience.add({row: (actions[row], s.reward, s.terminal, s.frame) for row, s in steps.items()})
         ended = {row: self._returns[row] for row, step in steps.items() if step.last}
         for row in ended:
+            self._note_length(len(self._actions[row]))
             self._episodes[row] += 1
         if ended:
             self.begin(ended)
@@ -47,13 +51,21 @@ class Collector:
     def restore(self, state: Mapping[str, Any], rows: list[int]) -> None:
         """Plays the open episodes again, up to where they were. Replay already holds those transitions."""
         self._episodes, actions = state["episodes"], state["actions"]
-        if is_factory(self._benchmark.task.name):  # It may not repeat itself, so its open episodes end here.
+        if is_own(self._benchmark.task.name):  # It may not repeat itself, so its open episodes end here.
             self._episodes = [count + bool(played) for count, played in zip(self._episodes, actions, strict=True)]
             self.begin(rows)
             return
         self._reset(rows)
         for t in range(max((len(actions[row]) for row in rows), default=0)):
             self._play({row: np.array(actions[row][t], np.float32) for row in rows if t < len(actions[row])})
+
+    def _note_length(self, length: int) -> None:
+        if length < self._experience.span.length and not self._has_warned:
+            self._has_warned = True
+            say(
+                f"Warning: an episode ended after {length} agent steps, and auxiliary.length is "
+                f"{self._experience.span.length}. The auxiliary loss learns nothing from episodes that short."
+            )
 
     def _reset(self, rows: Iterable[int]) -> dict[int, Step]:
         steps = self._pool.run({row: self._episode(row) for row in rows})

@@ -1,19 +1,25 @@
 """Playing evaluation episodes with the mean action, batched over seeds and episodes."""
 
 import collections
+import concurrent.futures
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from crespjax import streams
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import MODES, Benchmark, Episode
-from crespjax.training.schedule import Schedule
-from crespjax.training.stacks import FrameStacks
+from crespjax.envs.specs import Benchmark, Episode
+from crespjax.envs.stacks import FrameStacks
+from crespjax.settings.schedule import Schedule
+from crespjax.settings.schema import MODES
+from crespjax.system.placement import snapshot
+from crespjax.training.actors import Actors
+from crespjax.types import Params
 
 ENVS = ("train", "test", *MODES)  # Their places number their random streams.
 # For each seed. More would cost memory, and keep no better pace with training. In software a context takes 70 MB of
@@ -40,8 +46,7 @@ def plan(config: ConfigDict, benchmark: Benchmark, kind: str, env_step: int, row
     """The episodes of a "periodic" evaluation, on the test environments, or of the "final" one, on all."""
     final = kind == "final"
     purpose = streams.Purpose.FINAL_EPISODE if final else streams.Purpose.PERIODIC_EPISODE
-    envs = {"train": benchmark.train} if final else {}
-    envs |= {"test": (benchmark.test,), **{mode.name: mode.scenes for mode in benchmark.modes}}
+    envs = {env: scenes for env, scenes in benchmark.splits.items() if final or env != "train"}
     rollouts = []
     for row in rows:
         for env, scenes in envs.items():
@@ -111,3 +116,41 @@ def play(
             if rollout.film is not None:
                 rollout.film.append(step.frame)
     return rollouts
+
+
+class Job(NamedTuple):
+    kind: str
+    env_step: int
+    policy: Params
+    rows: list[int]
+    result: concurrent.futures.Future[Sequence[Rollout]]
+
+
+class Evaluator:
+    """Evaluation beside training, one job at a time: a thread with workers of its own, on a snapshot of the policy."""
+
+    def __init__(self, config: ConfigDict, benchmark: Benchmark, actors: Actors) -> None:
+        self._config, self._benchmark, self._actors = config, benchmark, actors
+        self._pool = make_pool(config, benchmark)
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "evaluation")
+        self.job: Job | None = None
+
+    def start(self, kind: str, env_step: int, policy: Params, rows: list[int]) -> None:
+        assert self.job is None
+        policy = snapshot(policy)
+        rollouts = plan(self._config, self._benchmark, kind, env_step, rows)
+        act = functools.partial(self._actors.exploit, policy)
+        result = self._thread.submit(play, rollouts, act, self._pool, self._config)
+        self.job = Job(kind, env_step, policy, rows, result)
+
+    def take(self, wait: float = 0) -> Job | None:
+        """The job, if it is finished within `wait` seconds."""
+        if self.job is None or not concurrent.futures.wait([self.job.result], wait).done:
+            return None
+        job, self.job = self.job, None
+        return job
+
+    def close(self) -> None:
+        self._pool.kill()  # Which ends a running job with an error that nobody reads.
+        self._thread.shutdown()
+        self._pool.close()

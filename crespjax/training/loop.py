@@ -7,19 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from crespjax.training import host
-from crespjax.training.checkpoints import Checkpoint
+from crespjax.replay.experience import Experience, Sample
+from crespjax.runs.checkpoints import Checkpoint
+from crespjax.runs.saver import Saver
+from crespjax.settings.schedule import Schedule
+from crespjax.system import host
+from crespjax.system.console import say
+from crespjax.system.interruption import Interrupted
 from crespjax.training.collector import Collector
-from crespjax.training.console import say
-from crespjax.training.evaluation import Rollout
-from crespjax.training.evaluator import Evaluator
-from crespjax.training.experience import Experience, Sample
+from crespjax.training.evaluation import Evaluator, Rollout
 from crespjax.training.group import Group
-from crespjax.training.interruption import Interrupted
-from crespjax.training.metrics import Tally
 from crespjax.training.recorder import Recorder
-from crespjax.training.saver import Saver
-from crespjax.training.schedule import Schedule
+from crespjax.training.tally import Tally
 
 RELEASE_SECONDS = 0.5
 
@@ -42,14 +41,12 @@ class Loop:
         self._started = self._released = time.monotonic()
         self._tally = Tally(len(config.seeds))
         self._step = checkpoint.progress["step"] if checkpoint else 0
-        example = self._sample()
         if checkpoint:
-            self._restore(checkpoint, example)
+            self._restore(checkpoint)
         else:
             self._recorder.restore(None)
             self._collector.begin(self._recorder.healthy_rows)
-            self._state = self._group.init(example)
-        self._columns = self._group.compile(self._state, example)
+            self._state = self._group.init()
 
     def run(self) -> Sequence[Rollout]:
         """Trains to the budget. Returns the final evaluation's episodes."""
@@ -91,14 +88,15 @@ class Loop:
 
     def _turn(self) -> None:
         group, collector = self._group, self._collector
-        if self._step < self._config.train.init_steps:
-            actions = collector.random_actions(self._step)
-        else:
+        is_random = self._step < self._config.train.init_steps
+        if not is_random:
             pending = group.actors.explore(group.policy(self._state), collector.stacks.frames, self._step)
+        if self._step >= self._schedule.first_update:
             for repeat in range(self._config.learner.updates_per_step):
                 self._state, metrics = group.update(self._state, self._sample(repeat))
                 self._tally.add_update(metrics)
-            actions = group.placement.get(pending)  # Waits for the actions only: the update runs on.
+        # This waits for the actions only: the update runs on.
+        actions = collector.random_actions(self._step) if is_random else group.placement.get(pending)
         returns, failures = collector.step({row: actions[row] for row in self._recorder.healthy_rows})
         self._step += 1
         for row, reason in failures.items():
@@ -115,10 +113,12 @@ class Loop:
 
     def _log(self) -> None:
         updates = self._schedule.updates(self._step)
-        diagnostics = self._group.diagnostics(self._state, self._sample()) if updates else {}
-        rows = self._tally.rows(self._columns, diagnostics)
+        diagnostics, finite_states = {}, [True] * len(self._config.seeds)
+        if updates:
+            diagnostics, finite_states = self._group.placement.get(self._group.diagnostics(self._state, self._sample()))
+        rows = self._tally.rows(self._group.columns, diagnostics)
         counters = {"updates": updates, "seconds": round(time.monotonic() - self._started, 2)}
-        self._recorder.metrics(self._env_step, [counters | row for row in rows])
+        self._recorder.metrics(self._env_step, [counters | row for row in rows], finite_states)
         self._tally = Tally(len(rows))
 
     def _start_evaluation(self, kind: str) -> None:
@@ -157,12 +157,14 @@ class Loop:
         }
         self._saver.save(progress, {"state": self._state, "tally": self._tally.sums, "evaluation": job and job.policy})
 
-    def _restore(self, checkpoint: Checkpoint, example: Sample) -> None:
+    def _restore(self, checkpoint: Checkpoint) -> None:
         progress, put = checkpoint.progress, self._group.placement.put
         self._started -= progress["seconds"]
-        self._state = put(checkpoint.shaped_like({"state": self._group.template(example)})["state"])
-        self._tally.sums = put(checkpoint.subtree("tally"))
-        self._tally.updates, self._tally.returns = progress["tally"]["updates"], progress["tally"]["returns"]
+        self._state = put(checkpoint.shaped_like({"state": self._group.template})["state"])
+        self._tally.returns = progress["tally"]["returns"]
+        sums = checkpoint.subtree("tally")
+        if sums.keys() == self._group.update.out_info[1].keys():  # Changed code may log other metrics.
+            self._tally.sums, self._tally.updates = put(sums), progress["tally"]["updates"]
         self._recorder.restore(progress["recorder"])
         self._collector.restore(progress["collector"], self._recorder.healthy_rows)
         if progress["evaluation"]:

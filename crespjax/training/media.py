@@ -1,21 +1,32 @@
 """Pictures of evaluation episodes: a contact sheet and a video."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from crespjax.training.evaluation import Rollout
 
 TILE, CAPTION, GAP = 168, 22, 4  # Pixels.
+FONT = ImageFont.load_default(13)
 MOMENTS = 6  # Of each episode, on the contact sheet.
 EPISODE_SECONDS = 15  # About how long the video runs.
 
 
 def _caption(rollout: Rollout) -> str:
-    return f"{rollout.env}, {rollout.source}: {rollout.total:.0f}"
+    return f"{rollout.total:.0f}: {rollout.env}, {rollout.source}"  # The return comes first, where no cut can reach it.
+
+
+@functools.cache
+def _fitted(caption: str) -> str:
+    fitted = caption
+    while FONT.getlength(fitted) > TILE:
+        caption = caption[:-1]
+        fitted = f"{caption}..."
+    return fitted
 
 
 def _grid(cells: Sequence[Sequence[tuple[str, np.ndarray]]]) -> Image.Image:
@@ -26,8 +37,7 @@ def _grid(cells: Sequence[Sequence[tuple[str, np.ndarray]]]) -> Image.Image:
     for row, line in enumerate(cells):
         for column, (caption, frame) in enumerate(line):
             x, y = GAP + column * (TILE + GAP), row * (TILE + CAPTION)
-            draw.rectangle((x - GAP, y, size[0], y + CAPTION), fill="white")  # Cuts off a long caption to the left.
-            draw.text((x, y + 5), caption, fill="black", font_size=13)
+            draw.text((x, y + 5), _fitted(caption), fill="black", font=FONT)
             image.paste(Image.fromarray(frame).resize((TILE, TILE), Image.Resampling.NEAREST), (x, y + CAPTION))
     return image
 

@@ -6,10 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from crespjax.training.console import Progress, say
+from crespjax.agent.learner import LOSSES
+from crespjax.datasets.contents import digest
+from crespjax.runs import files
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.returns import episodes_so_far
+from crespjax.runs.tables import append_rows
+from crespjax.runs.tracking import Tracker
+from crespjax.system.console import Progress, say
 from crespjax.training.evaluation import Rollout, table_rows
-from crespjax.training.run_directory import RunDirectory
-from crespjax.training.tracking import Tracker
 
 TABLES = ("metrics.csv", "eval.csv")
 
@@ -34,12 +39,16 @@ class Recorder:
     def write_failures(self) -> None:
         self._directory.update_record(failed_seeds={str(self._seeds[row]): why for row, why in self.failures.items()})
 
-    def metrics(self, env_step: int, rows: Sequence[Mapping[str, Any]]) -> None:
+    def metrics(self, env_step: int, rows: Sequence[Mapping[str, Any]], finite_states: Sequence[bool]) -> None:
+        """Only a seed's losses and its state can fail it. Any other metric may be NaN."""
         for row in self.healthy_rows:
-            if broken := [name for name, value in rows[row].items() if value is not None and not np.isfinite(value)]:
-                self.fail(row, env_step, f"{broken[0]} is not finite")
+            broken = [name for name in LOSSES if not np.isfinite(rows[row].get(name) or 0)]
+            if broken or not finite_states[row]:
+                self.fail(row, env_step, f"{broken[0] if broken else 'its state'} is not finite")
         healthy = {self._seeds[row]: rows[row] for row in self.healthy_rows}
-        self._directory.append_rows("metrics.csv", [{"seed": s, "env_step": env_step, **healthy[s]} for s in healthy])
+        append_rows(
+            self._directory.path / "metrics.csv", [{"seed": s, "env_step": env_step, **healthy[s]} for s in healthy]
+        )
         for seed, values in healthy.items():
             self._tracker.log(seed, env_step, values)
 
@@ -49,7 +58,7 @@ class Recorder:
                 self.fail(rollout.row, env_step, f"in evaluation, {rollout.failure}")
         broken = {rollout.row for rollout in rollouts if rollout.failure}
         rows = table_rows([each for each in rollouts if each.row not in broken], self._seeds, kind, env_step)
-        self._directory.append_rows("eval.csv", rows)
+        append_rows(self._directory.path / "eval.csv", rows)
         returns = collections.defaultdict(list)
         for row in rows:
             returns[row["seed"], row["env"]].append(row["return"])
@@ -60,11 +69,22 @@ class Recorder:
 
     def state(self) -> dict[str, Any]:
         """The tables are small, so a checkpoint holds them whole and a resume can neither lose nor repeat a row."""
-        tables = {name: self._directory.read_text(name) for name in TABLES}
+        tables = {name: files.read_text(self._directory.path / name) for name in TABLES}
         return {"failures": sorted(self.failures.items()), "tables": tables}
 
     def restore(self, state: Mapping[str, Any] | None) -> None:
         self.failures = dict(state["failures"]) if state else {}
         for name in TABLES:
-            self._directory.write_text(name, state["tables"][name] if state else "")
+            path, saved = self._directory.path / name, state["tables"][name] if state else ""
+            found = path.read_bytes() if path.exists() else b""
+            if not (found.startswith(saved.encode()) or saved.encode().startswith(found)):
+                aside = path.with_stem(f"{path.stem}_edited_{digest([found])[:6]}")
+                aside.write_bytes(found)
+                say(f"{name} is not as the run wrote it. It goes on from the checkpoint's, and yours is {aside.name}.")
+            files.write_text(path, saved)
         self.write_failures()
+
+    def finish(self) -> None:
+        """The last return lets a reader tell a table that lacks its last line break from one that is cut short."""
+        rows = episodes_so_far(self._directory)
+        self._directory.update_record(status="finished", last_return=rows[-1]["return"] if rows else None)

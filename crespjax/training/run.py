@@ -1,83 +1,116 @@
 """`train`: check everything, put the parts together, run the loop and present the results."""
 
 import contextlib
-import os
+import textwrap
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
+import jax
 from ml_collections import ConfigDict
 
 from crespjax.datasets.images import ImageFolder
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Benchmark
-from crespjax.errors import SeedFailure
-from crespjax.training import media, provenance, resuming, summary
+from crespjax.errors import CrespError, SeedFailure, SettingError
+from crespjax.replay.experience import Experience
+from crespjax.replay.overlays import Overlays
+from crespjax.runs import identity, provenance, resuming
+from crespjax.runs.directory import RunDirectory, default_path
+from crespjax.runs.identity import Experiment
+from crespjax.runs.returns import Returns, final_returns
+from crespjax.runs.saver import Saver
+from crespjax.runs.tracking import Tracker
+from crespjax.settings import validation
+from crespjax.settings.schedule import Schedule
+from crespjax.system.console import Progress, say
+from crespjax.system.interruption import deferred_signals
+from crespjax.system.placement import Placement
+from crespjax.training import media, summary
 from crespjax.training.collector import Collector
-from crespjax.training.console import Progress, say
-from crespjax.training.evaluator import Evaluator
-from crespjax.training.experience import Experience
+from crespjax.training.evaluation import Evaluator
 from crespjax.training.group import Group
-from crespjax.training.interruption import deferred_signals
 from crespjax.training.loop import Loop, Parts
 from crespjax.training.memory import plan_memory
-from crespjax.training.overlays import Overlays
-from crespjax.training.placement import Placement
 from crespjax.training.preparation import prepare
 from crespjax.training.recorder import Recorder
-from crespjax.training.run_directory import RunDirectory, default_path
-from crespjax.training.saver import Saver
-from crespjax.training.schedule import Schedule
-from crespjax.training.tracking import Tracker
+from crespjax.types import Folder
 
 
-def train(config: ConfigDict, workdir: str | os.PathLike[str] | None = None) -> dict[str, dict[int, float]]:
+def train(config: ConfigDict, workdir: Folder | None = None, *, allow_changed_code: bool = False) -> Returns:
     """Trains every seed of `config` in `workdir` (by default, a folder under ./runs), or resumes the run there.
 
     Returns the mean final return by environment ("train", "test" and any modes) and seed. If a seed failed, the others
-    still finish, and then `SeedFailure` is raised.
+    still finish, and then `SeedFailure` is raised. A run whose code has been edited goes on only if that is allowed.
     """
-    config, benchmark, images = prepare(config)
+    config = validation.checked(config)
     with closing(RunDirectory(workdir or default_path(config))) as directory:
+        resuming.keep_floor(directory, config)
+        experiment, benchmark, images = prepare(config)
+        config = experiment.config
         if directory.path.exists():
             directory.claim()
-        scenes = provenance.describe_scenes(benchmark)
-        if resuming.has_started(directory) and resuming.check_same_experiment(directory, config, scenes):
+        started = resuming.has_started(directory)
+        changed_code = identity.require_same(directory, experiment, allow_changed_code) if started else []
+        if started and resuming.has_finished(directory, config.train.steps):
+            resuming.note_moves(directory, config)
             say("This run is already finished. A larger train.steps extends it.")
         else:
-            _train(config, benchmark, images, scenes, directory)
+            if started:
+                resuming.require_continuable(directory, config)
+            with _out_of_memory_explained():
+                _train(experiment, benchmark, images, directory, changed_code)
 
-    returns = summary.final_returns(directory)
+    returns = final_returns(directory)
     if returns:
-        say(f"Final returns of {summary.title(config, scenes)}\n{summary.table(returns)}")
+        say(f"Final returns of {summary.title(config, experiment.scenes)}\n{summary.table(returns)}")
     say(f"The run is in {directory.path}")
     if failures := directory.record()["failed_seeds"]:
         raise SeedFailure.of(failures)
     return returns
 
 
+@contextlib.contextmanager
+def _out_of_memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise CrespError(
+            f"The device ran out of memory ({textwrap.shorten(str(error), 200)}). The checkpoints are intact. Free the "
+            "device, or set replay.location=host, and run the same command to resume."
+        ) from error
+
+
 def _train(
-    config: ConfigDict,
+    experiment: Experiment,
     benchmark: Benchmark,
     images: ImageFolder | None,
-    scenes: dict[str, Any],
     directory: RunDirectory,
+    changed_code: list[str],
 ) -> None:
+    config, was_started = experiment.config, resuming.has_started(directory)
     placement = Placement(len(config.seeds))
-    plan = plan_memory(config, benchmark, placement)
-    directory.claim()
-    say(f"Device: {placement.describe()} | renderer: {benchmark.renderer} | memory: {plan.describe()}")
+    group = Group(config, benchmark.action_size, placement)
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(closing(Pool(benchmark, len(config.seeds), **config.workers)))
-        group = Group(config, benchmark.action_size, placement)
         evaluator = stack.enter_context(closing(Evaluator(config, benchmark, group.actors)))
+        plan = plan_memory(config, benchmark, group)
+        directory.claim()
+        if resuming.has_started(directory) != was_started:
+            raise SettingError(f"Another process has just trained in {directory.path}. Run the command again.")
+        say(f"Device: {placement.describe()} | renderer: {benchmark.renderer} | memory: {plan.describe()}")
         overlays = stack.enter_context(closing(Overlays(config, images, placement))) if images else None
-        experience = Experience(config, benchmark.action_size, group.learner.objective, plan, placement, overlays)
+        experience = Experience(config, benchmark.action_size, group.span, plan.ring, placement, overlays)
         # An episode's source and first frame are logged at its start, so the journal reaches one episode further back.
         history = config.replay.capacity + benchmark.episode_length + 1
         saver = stack.enter_context(closing(Saver(directory, experience, placement, history)))
         checkpoint = saver.restore()
+        if checkpoint:
+            checkpoint.shaped_like({"state": group.template})  # Which refuses before anything is written.
+        resuming.keep_finished_budget(directory, checkpoint)
         start = provenance.describe_start(benchmark, placement, config.network.dtype, images)
-        resuming.open_run(directory, config, scenes, start)
+        resuming.open_run(directory, experiment, start | {"changed_code": changed_code})
         tracker = stack.enter_context(closing(Tracker(config, directory.record()["id"], directory.path)))
         recorder = Recorder(config.seeds, directory, tracker, Progress())
         parts = Parts(group, experience, Collector(config, benchmark, pool, experience), evaluator, recorder, saver)
@@ -86,9 +119,9 @@ def _train(
             del checkpoint  # A host copy of the whole state.
             rollouts = loop.run()
 
-        summary.draw_curve(directory, summary.title(config, scenes), directory.media / "curve.png")
+        summary.draw_curve(directory, summary.title(config, experiment.scenes), directory.media / "curve.png")
         media.write_films(rollouts, directory.media)
         schedule = Schedule(config)
         filmed = rollouts[0].row if rollouts else 0
         tracker.log_media(config.seeds[filmed], schedule.env_step(schedule.total), directory.media)
-        directory.update_record(status="finished")
+        recorder.finish()

@@ -1,6 +1,5 @@
-"""A run's results, read back from its own files: the table of final returns and the learning curve."""
+"""How a run's results are shown: the table of final returns and the learning curve."""
 
-import collections
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from crespjax.envs.specs import MODES, task_label
-from crespjax.training.run_directory import RunDirectory
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.returns import episodes_so_far, seed_means, training_rows
+from crespjax.settings.extensions import is_own, short_name
+from crespjax.settings.schema import MODES
 
 COLORS = dict(
     zip(("train", "test", *MODES), ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000"), strict=True)
 )
-
-
-def seed_means(rows: Iterable[Mapping[str, str]], by: str, value: str) -> dict[str, dict[int, float]]:
-    """The mean of a column for each value of `by` and each seed. Empty cells are skipped."""
-    cells: dict[str, dict[int, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
-    for row in rows:
-        if row[value]:
-            cells[row[by]][int(row["seed"])].append(float(row[value]))
-    return {key: {seed: float(np.mean(each)) for seed, each in seeds.items()} for key, seeds in cells.items()}
 
 
 def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
@@ -32,14 +24,10 @@ def mean_and_error(values: Iterable[float]) -> tuple[float, float]:
     return array.mean(), array.std(ddof=1) / len(array) ** 0.5 if len(array) > 1 else np.nan
 
 
-def final_returns(directory: RunDirectory) -> dict[str, dict[int, float]]:
-    """Mean final returns by environment ("train", "test" or a mode) and seed."""
-    return seed_means((row for row in directory.read_rows("eval.csv") if row["kind"] == "final"), "env", "return")
-
-
 def title(config: ConfigDict, scenes: Mapping[str, Any]) -> str:
     partial = f" (partial data: {', '.join(partial_sets(scenes))})" if partial_sets(scenes) else ""
-    return f"{config.name} on {task_label(config.env.task)}, distraction: {config.env.distraction}{partial}"
+    floor = ", on the shifted floor" * (config.env.floor == "shifted" and not is_own(config.env.task))
+    return f"{config.name} on {short_name(config.env.task)}, distraction: {config.env.distraction}{floor}{partial}"
 
 
 def partial_sets(scenes: Mapping[str, Any]) -> list[str]:
@@ -59,11 +47,11 @@ def table(returns: Mapping[str, Mapping[int, float]]) -> str:
 
 
 def draw_curve(directory: RunDirectory, title: str, path: Path) -> None:
-    periodic = [row for row in directory.read_rows("eval.csv") if row["kind"] == "periodic"]
+    periodic = [row for row in episodes_so_far(directory) if row["kind"] == "periodic"]
     curves = {
         "train": (
             "Training episodes (exploring)",
-            seed_means(directory.read_rows("metrics.csv"), "env_step", "train_return"),
+            seed_means(training_rows(directory), "env_step", "train_return"),
         ),
     }
     for env in dict.fromkeys(row["env"] for row in periodic):

@@ -12,14 +12,16 @@ from crespjax.analysis.probe.dataset import open_dataset
 from crespjax.analysis.probe.encoders import Encoder
 from crespjax.analysis.report import formats
 from crespjax.errors import SettingError
-from crespjax.policy import Policies
-from crespjax.rules import Range, check
-from crespjax.training.console import say
-from crespjax.training.run_directory import RunDirectory, csv_text
+from crespjax.policy import Policies, warn_of_changed_code
+from crespjax.runs import files
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.tables import csv_text
+from crespjax.settings.rules import Range, check
+from crespjax.system.console import say
 from crespjax.training.summary import mean_and_error
+from crespjax.types import Folder
 
-Folder = str | os.PathLike[str]
-SHARED = ("task", "action_repeat", "image_size", "frame_stack", "dynamic", "cheap_graphics")
+SHARED = ("task", "action_repeat", "image_size", "frame_stack", "dynamic", "cheap_graphics", "floor")
 
 
 def probe(
@@ -44,6 +46,8 @@ def probe(
         if keys := [f"env.{key}" for key in SHARED if config.env[key] != configs[0].env[key]]:
             raise SettingError(f"{run.path} and {runs[0].path} differ in {', '.join(keys)}. Probe them apart.")
     loaded = [Policies(run, None) for run in runs]  # Before the long wait, in case one has no checkpoint.
+    for run, policies in zip(runs, loaded, strict=True):
+        warn_of_changed_code(run, policies.config)
     dataset = open_dataset(runs, distraction, backgrounds, transitions, environments)
 
     names = [config.name for config in configs]
@@ -64,10 +68,11 @@ def probe(
         cells = (mean_and_error(each[name] for each in scores) for name in scores[0])
         summary.append([label, *(f"{mean:.3f}" + f" ± {error:.3f}" * (not np.isnan(error)) for mean, error in cells)])
 
-    folder = RunDirectory(output or (runs[0].path if len(runs) == 1 else Path()) / "probes")
-    folder.path.mkdir(parents=True, exist_ok=True)
-    folder.write_text("probes.csv", csv_text(rows))
-    figures.draw(dataset, shown, folder.path)
+    beside = runs[0].path if len(runs) == 1 else Path.cwd()
+    folder = Path(output).expanduser().resolve() if output else files.free_folder(beside / "probes")
+    with files.output_folder(folder, "probe") as scratch:
+        files.write_text(scratch / "probes.csv", csv_text(rows))
+        figures.draw(dataset, shown, scratch)
     table = formats.Table(f"Probes on {dataset.describe()}, mean ± s.e. over seeds", ["Method", *scores[0]], summary)
-    say(f"{formats.terminal([table])}\nThe table and the figures are in {folder.path}")
+    say(f"{formats.terminal([table])}\nThe table and the figures are in {folder}")
     return rows

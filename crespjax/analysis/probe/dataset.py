@@ -14,15 +14,16 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from crespjax import streams
-from crespjax.analysis.evaluate import check_unseen
 from crespjax.datasets.catalogue import cached
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark, Episode, Scene, is_factory
+from crespjax.envs.specs import Benchmark, Episode, Scene
+from crespjax.envs.startup import prepare_environments
 from crespjax.errors import CrespError, SettingError
-from crespjax.rules import check
-from crespjax.training.console import say
-from crespjax.training.preparation import prepare_environments
-from crespjax.training.run_directory import RunDirectory
+from crespjax.runs.directory import RunDirectory
+from crespjax.runs.identity import describe_scenes, located_config, require_unseen
+from crespjax.settings.extensions import is_own
+from crespjax.settings.rules import check
+from crespjax.system.console import say
 
 FOLDS = 5  # The last fifth of the episodes is held out.
 COLOR_EPISODES = 10  # The fewest in a fold.
@@ -56,15 +57,16 @@ def open_dataset(
     runs: Sequence[RunDirectory], distraction: str | None, backgrounds: str | None, transitions: int, environments: int
 ) -> Dataset:
     """It depends on the environment alone, so every run on the same task and clips gets the same one."""
-    config = runs[0].config()
-    if is_factory(config.env.task):
+    config = located_config(runs[0])
+    if is_own(config.env.task):
         raise SettingError("The probes need the state and the distractions of a dm_control suite task.")
     config.env.distraction = distraction or ("background" if runs[0].record()["scenes"]["dataset"] else "color")
     check("--distraction", config.env.distraction, ("color", "background"))
     config.data.backgrounds, config.eval.modes = backgrounds or config.data.backgrounds, ()
     config, benchmark = prepare_environments(config)
+    unseen = describe_scenes(benchmark)["test"]
     for run in runs:
-        check_unseen(benchmark, config, run)
+        require_unseen(run, unseen)
     scenes = [Scene(clips=(clip,)) for clip in benchmark.test.clips[:environments]] or [benchmark.test]
     if len(benchmark.test.clips) == 1:
         raise SettingError("Telling backgrounds apart takes at least two unseen clips. Add some to the folder.")
@@ -73,7 +75,7 @@ def open_dataset(
     multiple = FOLDS * (len(scenes) if benchmark.test.clips else COLOR_EPISODES)
     episodes = multiple * math.ceil(transitions / benchmark.episode_length / multiple)
     length = math.ceil(transitions / episodes)
-    clips = [(clip, clip.stat().st_size, clip.stat().st_mtime_ns) for scene in scenes for clip in scene.clips]
+    clips = unseen["contents"][:environments]
     digest = hashlib.sha256(repr((benchmark.task, clips, episodes, length)).encode()).hexdigest()[:12]
     path = cached("probes") / f"{benchmark.task.name}-{config.env.distraction}-{digest}"
     with filelock.FileLock(path.with_name(f".{path.name}.lock")):

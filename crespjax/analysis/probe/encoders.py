@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from crespjax.agent import Agent
+from crespjax.agent.wiring import Agent
 from crespjax.analysis.probe.dataset import Dataset
 from crespjax.auxiliary import make_objective
 from crespjax.auxiliary.spectral import Spectral
-from crespjax.networks.tuning import Tuning
+from crespjax.fast.tuning import Tuning
 from crespjax.policy import Policies
 
 
@@ -36,5 +36,5 @@ class Encoder:
         """[N, D], [N, T, A], [K, T] -> ψ [N, K, 2]."""
         objective, params = self.spectral, self._policies.seed_params(self._row, ["auxiliary"])["auxiliary"]
         assert objective
-        predict = jax.vmap(lambda z, a: objective.predict(params, Tuning(), z, a, jnp.asarray(frequencies)))
+        predict = jax.vmap(lambda z, a: objective.predict(params, "float32", z, a, jnp.asarray(frequencies)))
         return np.asarray(jax.jit(predict)(features, actions))

@@ -9,8 +9,8 @@ import numpy as np
 import optax
 
 from crespjax.analysis.probe.dataset import Dataset
-from crespjax.networks.batching import Tree
 from crespjax.networks.layers import MLP
+from crespjax.types import Tree
 
 HIDDEN, BATCH_SIZE, LEARNING_RATE = 256, 256, 1e-3
 ROUNDS, ROUND_EPOCHS = 10, 10  # The probe is scored after each round, and its best score counts.

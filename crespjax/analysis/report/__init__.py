@@ -8,10 +8,10 @@ from crespjax.analysis.report import figures, formats, page, paper, tables
 from crespjax.analysis.report.comparisons import compare
 from crespjax.analysis.report.results import load
 from crespjax.errors import unknown
-from crespjax.training.console import say
-from crespjax.training.run_directory import RunDirectory, csv_text
-
-Folder = str | os.PathLike[str]
+from crespjax.runs import files
+from crespjax.runs.tables import csv_text
+from crespjax.system.console import say
+from crespjax.types import Folder
 
 
 def report(folders: Folder | Sequence[Folder], output: Folder | None = None, baseline: str | None = None) -> Path:
@@ -26,25 +26,26 @@ def report(folders: Folder | Sequence[Folder], output: Folder | None = None, bas
     methods = list(dict.fromkeys(method for each in comparisons for method in each.methods))
     if baseline is not None and baseline not in methods:
         raise unknown("baseline", baseline, methods)
-    directory = RunDirectory(output or (roots[0] if len(roots) == 1 else Path()) / "report")
-    directory.path.mkdir(parents=True, exist_ok=True)
+    beside = roots[0] if len(roots) == 1 else Path()
+    folder = (Path(output).expanduser() if output else files.free_folder(beside / "report")).resolve()
 
     colors = figures.method_colors(methods)
     sections, summary = [], []
-    for stale in directory.path.glob("comparison_[0-9]*_*.p[dn][fg]"):
-        stale.unlink()
-    for number, comparison in enumerate(comparisons, 1):
-        estimates = tables.estimate(comparison, baseline)
-        summary += [each.as_row(comparison) for each in estimates]
-        pictures = figures.draw(comparison, colors, directory.path / f"comparison_{number}")
-        sections.append(page.Section(comparison, tables.tabulate(comparison, estimates), pictures))
-    closing = [table for table in (paper.beside_the_paper(comparisons), tables.left_out(comparisons)) if table.rows]
-    everything = [table for section in sections for table in section.tables] + closing
-
-    directory.write_text("summary.csv", csv_text(summary))
-    directory.write_text("seeds.csv", csv_text(tables.seed_rows(comparisons)))
-    directory.write_text("tables.md", formats.markdown(everything, notes))
-    directory.write_text("tables.tex", formats.latex(everything))
-    directory.write_text("index.html", page.render(sections, closing, notes, colors))
-    say(f"{formats.terminal(everything, notes)}\nThe report is {directory.path / 'index.html'}")
-    return directory.path
+    with files.output_folder(folder, "report") as scratch:
+        for number, comparison in enumerate(comparisons, 1):
+            estimates = tables.estimate(comparison, baseline)
+            summary += [each.as_row(comparison) for each in estimates]
+            pictures = figures.draw(comparison, colors, scratch / f"comparison_{number}")
+            sections.append(page.Section(comparison, tables.tabulate(comparison, estimates), pictures))
+        closing = [table for table in (paper.beside_the_paper(comparisons), tables.left_out(comparisons)) if table.rows]
+        everything = [table for section in sections for table in section.tables] + closing
+        for name, text in {
+            "summary.csv": csv_text(summary),
+            "seeds.csv": csv_text(tables.seed_rows(comparisons)),
+            "tables.md": formats.markdown(everything, notes),
+            "tables.tex": formats.latex(everything),
+            "index.html": page.render(sections, closing, notes, colors),
+        }.items():
+            files.write_text(scratch / name, text)
+    say(f"{formats.terminal(everything, notes)}\nThe report is {folder / 'index.html'}")
+    return folder

@@ -4,28 +4,32 @@ import collections
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import natsort
 import numpy as np
 
-from crespjax.analysis.report.results import Result
-from crespjax.envs.specs import MODES, task_label
+from crespjax.analysis.report import origins
+from crespjax.analysis.report.results import Result, group
+from crespjax.runs.identity import by_content
+from crespjax.settings.schema import MODES, SETTINGS
 from crespjax.training.summary import partial_sets
 
-METHOD = ("network.", "augment.", "learner.", "auxiliary.", "replay.capacity", "train.init_steps", "data.images")
-# The protocol's lesser settings, which a title names only where they are not these.
-USUAL = {
-    "env.image_size": 84,
-    "env.frame_stack": 3,
-    "env.dynamic": True,
-    "env.cheap_graphics": False,
-    "env.time_limit": 10_000,
-    "eval.final_episodes": 100,
-}
+METHOD: tuple[str, ...] = (
+    "network.",
+    "augment.",
+    "learner.",
+    "auxiliary.",
+    "replay.capacity",
+    "train.init_steps",
+    "train.update_after",
+)
+METHOD += ("data.images", "code")
+# The protocol's lesser settings, which a title names only where they are not the defaults.
+LESSER = ("image_size", "frame_stack", "dynamic", "cheap_graphics", "floor", "time_limit")
+USUAL = {key: SETTINGS[key].default for key in (*(f"env.{name}" for name in LESSER), "eval.final_episodes")}
 PROTOCOL = ("env.distraction", "env.num_sources", "train.steps", *USUAL)
-Item = TypeVar("Item")
 
 
 @dataclasses.dataclass
@@ -52,29 +56,21 @@ class Comparison:
         return np.array([each.scores[env] for each in self.cells.get((method, task), []) if env in each.scores])
 
 
-def group(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
-    groups = collections.defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def method_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key.startswith(METHOD)}
 
 
 def compare(results: Sequence[Result], notes: list[str]) -> list[Comparison]:
     """A method is a config's name, with whichever of its settings vary on some task. Repeated seeds go in `notes`."""
+    origins.label_origins(results, lambda each: sorted(method_settings(each.settings).items()))
     varying: dict[str, set[str]] = collections.defaultdict(set)
     for (name, _), same in group(results, lambda each: (each.settings["name"], each.settings["env.task"])).items():
         varying[name] |= _varying([method_settings(each.settings) for each in same])
-    tasks = {each.settings["env.task"] for each in results}
-    short = len(set(map(task_label, tasks))) == len(tasks)
 
     def cell(result: Result) -> tuple[str, str]:
         name, task = result.settings["name"], result.settings["env.task"]
         changes = [f"{key.removeprefix('auxiliary.')}={result.settings.get(key)}" for key in sorted(varying[name])]
-        return f"{name} ({', '.join(changes)})" if changes else name, task_label(task) if short else task
+        return f"{name} ({', '.join(changes)})" if changes else name, task
 
     comparisons = []
     for same in group(results, _protocol).values():
@@ -89,6 +85,9 @@ def compare(results: Sequence[Result], notes: list[str]) -> list[Comparison]:
             (first, *_), *_ = each.cells.values()
             each.title += f", scenes {hashlib.sha256(_protocol(first).encode()).hexdigest()[:6]}"
     for comparison in comparisons:
+        for (method, task), pool in comparison.cells.items():
+            if found := origins.differences(pool):
+                notes.append(f"The seeds of {method} on {task} ran with {'; '.join(found)} ({comparison.title}).")
         for method, own in group(comparison.cells, lambda key: key[0]).items():
             if keys := _varying([method_settings(comparison.cells[key][0].settings) for key in own]):
                 notes.append(
@@ -105,7 +104,7 @@ def _varying(settings: Sequence[dict[str, Any]]) -> set[str]:
 
 def _protocol(result: Result) -> str:
     episodes = result.settings["eval.final_episodes"] or result.settings["eval.episodes"]
-    scenes = {key: value for key, value in result.scenes.items() if key != "action_size"}
+    scenes = by_content({key: value for key, value in result.scenes.items() if key not in ("action_size", "images")})
     return json.dumps([[result.settings[key] for key in PROTOCOL], episodes, scenes], sort_keys=True)
 
 

@@ -10,7 +10,7 @@ from crespjax.analysis.report import statistics
 from crespjax.analysis.report.comparisons import USUAL, Comparison, method_settings
 from crespjax.analysis.report.formats import Table
 from crespjax.analysis.report.tables import with_error
-from crespjax.config import flatten, get_config
+from crespjax.settings.loading import flatten, get_config
 
 REPEATS = {
     "ball_in_cup_catch": 4,
@@ -99,4 +99,4 @@ def _shipped(name: str, length: int | None = None) -> str:
 
 
 def _signature(settings: dict[str, object]) -> str:
-    return repr(sorted((method_settings(settings) | {"data.images": ""}).items()))
+    return repr(sorted(method_settings(settings).items()))

@@ -1,0 +1,1 @@
+"""One seed's agent and its update, as pure functions."""

@@ -1,0 +1,1 @@
+"""What each seed has experienced, and the batches drawn from it."""

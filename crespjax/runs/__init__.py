@@ -1,0 +1,1 @@
+"""The run directory: its files, its identity and its checkpoints."""

@@ -1,0 +1,1 @@
+"""What each setting means and accepts, and how a config is loaded and changed."""
