@@ -9,9 +9,9 @@ from ml_collections import ConfigDict
 from crespjax.agent.wiring import Agent
 from crespjax.errors import SettingError
 from crespjax.fast.tuning import tuning_for
-from crespjax.runs import policies
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.identity import acting_changes, located_config
+from crespjax.runs.storage import policies
 from crespjax.system.console import say
 from crespjax.system.placement import Placement
 from crespjax.training.actors import Actors

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 from helpers import tiny, tiny_flags
 
-from crespjax.runs import checkpoints
+from crespjax.runs.storage import checkpoints
 
 ROOT = Path(__file__).parent.parent
 # Episodes last 20 agent steps. The ring wraps, and checkpoints fall inside episodes, log rows and evaluations.

@@ -6,8 +6,8 @@ from helpers import tiny
 
 import crespjax
 from crespjax.envs import startup
-from crespjax.runs import checkpoints
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.storage import checkpoints
 from crespjax.training import run
 
 NAMES = sorted(path.stem for path in (runs.ROOT / "configs").glob("[!_]*.py"))

@@ -18,13 +18,13 @@ from scipy import ndimage
 import crespjax
 from crespjax import cli
 from crespjax.datasets.dmcgb import mode_files, read_palettes
-from crespjax.envs import tasks
-from crespjax.envs.appearance import is_green
-from crespjax.envs.background import upload_texture
-from crespjax.envs.environment import Environment
-from crespjax.envs.floor import centre_texture
-from crespjax.envs.scenes import load_mode
 from crespjax.envs.specs import Episode, Scene, Task
+from crespjax.envs.suite import tasks
+from crespjax.envs.suite.appearance import is_green
+from crespjax.envs.suite.background import upload_texture
+from crespjax.envs.suite.floor import centre_texture
+from crespjax.envs.suite.scenes import load_mode
+from crespjax.envs.suite.simulator import Environment
 from crespjax.errors import SettingError
 from crespjax.settings.schema import MODES
 

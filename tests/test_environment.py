@@ -7,11 +7,11 @@ from distracting_control import suite as library
 from distracting_control import suite_utils
 from dm_control.mujoco.wrapper import MjModel
 
-from crespjax.envs import tasks
-from crespjax.envs.environment import Environment
-from crespjax.envs.floor import centre_texture
-from crespjax.envs.scenes import scenes
 from crespjax.envs.specs import Episode, Scene, Task
+from crespjax.envs.suite import tasks
+from crespjax.envs.suite.floor import centre_texture
+from crespjax.envs.suite.scenes import scenes
+from crespjax.envs.suite.simulator import Environment
 from crespjax.errors import SettingError
 
 PAPER = {

@@ -9,8 +9,8 @@ from helpers import write_frames
 
 import crespjax
 from crespjax import cli, streams
-from crespjax.envs.environment import Environment
 from crespjax.envs.specs import Episode, Scene, Task
+from crespjax.envs.suite.simulator import Environment
 from crespjax.errors import SettingError
 from crespjax.runs.directory import RunDirectory
 

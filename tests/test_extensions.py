@@ -15,8 +15,8 @@ from crespjax import cli
 from crespjax.agent.wiring import Agent
 from crespjax.errors import SettingError
 from crespjax.fast.tuning import tuning_for
-from crespjax.runs import checkpoints
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.storage import checkpoints
 from crespjax.training.preparation import prepare
 
 

@@ -9,7 +9,8 @@ import runs
 from helpers import tiny
 
 import crespjax
-from crespjax.envs import scenes, startup
+from crespjax.envs import startup
+from crespjax.envs.suite import scenes
 from crespjax.errors import SettingError
 
 FRAMES = np.load(runs.ROOT / "tests" / "frames_mujoco_2.3.7.npz")

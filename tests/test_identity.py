@@ -16,6 +16,7 @@ from crespjax.datasets.images import ImageFolder
 from crespjax.errors import SettingError
 from crespjax.runs import code
 from crespjax.runs.directory import RunDirectory
+from crespjax.training.preparation import prepare
 
 SHORT = {"train__steps": 1100, "eval__every": 0, "eval__final_episodes": 0}
 ENVIRONMENT = """
@@ -250,3 +251,9 @@ def test_an_older_run_keeps_its_floor_under_todays_command_and_says_so(tmp_path,
     config.env.floor = tiny().env.floor
     crespjax.train(config, run)
     assert "on the shifted floor" in capsys.readouterr().out
+
+
+def test_a_training_clip_that_is_also_in_a_test_mode_is_refused(dmcgb):
+    data = {"data__backgrounds": dmcgb / "video_hard", "data__dmcgb": dmcgb, "data__allow_partial": True}
+    with pytest.raises(SettingError, match=r"trained on video0\.mp4"):
+        prepare(tiny(env__distraction="background", eval__modes="video_hard", **data))

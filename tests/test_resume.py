@@ -19,7 +19,7 @@ from crespjax.errors import CrespError, SettingError
 from crespjax.fast.tuning import tuning_for
 from crespjax.replay import journal
 from crespjax.replay.experience import HostFrames
-from crespjax.runs import checkpoints
+from crespjax.runs.storage import checkpoints
 from crespjax.sweep.jobs import Job
 from crespjax.training import group
 from crespjax.training.loop import Loop

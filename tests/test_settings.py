@@ -192,7 +192,7 @@ def test_every_package_ships():
 
 
 def test_what_workers_import_stays_free_of_jax():
-    code = "import sys, crespjax.envs.worker, crespjax.envs.scenes; sys.exit('jax' in sys.modules)"
+    code = "import sys, crespjax.envs.worker, crespjax.envs.suite.scenes; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 

@@ -10,7 +10,8 @@ import submitit
 from helpers import tiny_flags
 
 from crespjax import cli
-from crespjax.runs import checkpoints, manifest
+from crespjax.runs import manifest
+from crespjax.runs.storage import checkpoints
 from crespjax.sweep import local, slurm
 from crespjax.sweep.costs import Cost
 from crespjax.sweep.grid import expand, read_grid

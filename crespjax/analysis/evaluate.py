@@ -58,8 +58,7 @@ def evaluate(
         raise SettingError("The run's folder now holds other test clips. To use them, give it as --backgrounds.")
     benchmark = _with_strength(benchmark, distraction, strength)
     scenes = identity.describe_scenes(benchmark)
-    for scene in (scenes["test"], *scenes.get("modes", {}).values()):
-        identity.require_unseen(directory, scene)
+    identity.require_unseen(record["scenes"], scenes)
 
     planned = evaluation.plan(config, benchmark, "final", policies.env_step, range(len(config.seeds)))
     rollouts = [rollout for rollout in planned if rollout.env == env]

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from crespjax.benchmark.updates import UpdateTimer
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Benchmark, Episode
-from crespjax.runs.saver import KEPT
+from crespjax.runs.storage.saver import KEPT
 from crespjax.settings.schedule import Schedule
 from crespjax.system import host
 from crespjax.system.console import say

@@ -12,10 +12,10 @@ import numpy as np
 from distracting_control import suite
 from dm_control.mujoco.wrapper import MjModel
 
-from crespjax.envs import tasks
-from crespjax.envs.environment import Environment
-from crespjax.envs.scenes import FLOOR, GREEN, SKY
 from crespjax.envs.specs import Episode, Scene, Task
+from crespjax.envs.suite import tasks
+from crespjax.envs.suite.scenes import FLOOR, GREEN, SKY
+from crespjax.envs.suite.simulator import Environment
 
 RESETS, STEPS = 3, 15
 

@@ -11,7 +11,7 @@ from crespjax.benchmark.context import Context, Timing, once, timed
 from crespjax.benchmark.updates import ACTION_SIZE
 from crespjax.replay.experience import Experience, Ring
 from crespjax.replay.index import Span
-from crespjax.runs import checkpoints as files
+from crespjax.runs.storage import checkpoints as files
 from crespjax.system.placement import Placement, snapshot
 from crespjax.training.group import Group
 

@@ -6,23 +6,19 @@ import inspect
 import math
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import cv2
 import numpy as np
 
+from crespjax.envs.adapters import DmEnv, Gymnasium, Unfit, adapted, has_stacking_wrapper, image_in, not_one_image
 from crespjax.envs.specs import THREADS_CAN_RENDER, Benchmark, Episode, Scene, Step, Task
 from crespjax.errors import SettingError
 from crespjax.settings import extensions
 
-Bounds = tuple[Any, Any, tuple[int, ...], Any]  # Of an action: low, high, shape and dtype.
 PROBED_STEPS = 20
 SHORT_EPISODE = 10  # Agent steps. Replay has room for the first frames of episodes this long on average.
-
-
-class Unfit(Exception):
-    """What is wrong with the user's environment."""
 
 
 def load_factory(name: str) -> Callable[..., Any]:
@@ -33,48 +29,6 @@ def load_factory(name: str) -> Callable[..., Any]:
             f"{error} Workers are separate processes, so the factory must be in a file or an importable module, and "
             "not in a notebook or in __main__."
         ) from error
-
-
-class Gymnasium:
-    OLD_API = (
-        "has the old Gym API, from before 0.26. Wrap it in shimmy's GymV21CompatibilityV0, or port it to Gymnasium"
-    )
-
-    def __init__(self, environment: Any) -> None:
-        self.environment, space = environment, environment.action_space
-        self.bounds: Bounds = getattr(space, "low", None), getattr(space, "high", None), space.shape, space.dtype
-
-    def reset(self, seed: int) -> Any:
-        try:
-            result = self.environment.reset(seed=seed)
-        except TypeError as error:
-            if "keyword argument 'seed'" in str(error):
-                raise Unfit(self.OLD_API) from error
-            raise
-        if not (isinstance(result, tuple) and len(result) == 2):
-            raise Unfit(self.OLD_API)
-        return result[0]
-
-    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool]:
-        """The observation, the reward, whether the episode ended, and whether that end is a true one."""
-        result = self.environment.step(action)
-        if len(result) == 4:
-            raise Unfit(self.OLD_API)
-        observation, reward, terminated, truncated, _ = result
-        return observation, reward, terminated or truncated, terminated
-
-
-class DmEnv:
-    def __init__(self, environment: Any) -> None:
-        self.environment, spec = environment, environment.action_spec()
-        self.bounds: Bounds = getattr(spec, "minimum", None), getattr(spec, "maximum", None), spec.shape, spec.dtype
-
-    def reset(self, seed: int) -> Any:
-        return self.environment.reset().observation
-
-    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool]:
-        result = self.environment.step(action)
-        return result.observation, result.reward, result.last(), result.last() and result.discount == 0
 
 
 class OwnEnvironment:
@@ -142,19 +96,19 @@ class OwnEnvironment:
         """A stack of three or four grey frames has the shape of one colour image, but each step shifts its channels."""
         inner, random = self._made_for(episode), np.random.default_rng(0)
         observation, shifts = inner.reset(episode.task_seed), 0
-        before = _image(observation).copy()
-        if _has_stacking_wrapper(inner.environment) and np.shape(observation)[:1] != (1,):
-            raise _not_one_image(observation)
+        before = image_in(observation).copy()
+        if has_stacking_wrapper(inner.environment) and np.shape(observation)[:1] != (1,):
+            raise not_one_image(observation)
         for _ in range(PROBED_STEPS):
             observation, _, last, _ = inner.step(self._control(random.uniform(-1, 1, self.action_size)))
-            after = _image(observation).copy()
+            after = image_in(observation).copy()
             if after.shape[2] == 1 or not np.array_equal(after[..., :-1], before[..., 1:]):
                 return
             shifts, before = shifts + (not np.array_equal(after, before)), after
             if last:
                 break
         if shifts > 1:
-            raise _not_one_image(observation)
+            raise not_one_image(observation)
 
     def _control(self, action: np.ndarray) -> np.ndarray:
         assert self._inner
@@ -166,7 +120,7 @@ class OwnEnvironment:
         arguments = {name: offered[name] for name in inspect.signature(self._factory).parameters if name in offered}
         if self._inner is None or arguments != self._arguments:
             self._discard()
-            self._inner, self._arguments = _adapted(self._factory(**arguments)), arguments
+            self._inner, self._arguments = adapted(self._factory(**arguments)), arguments
         return self._inner
 
     def _discard(self) -> None:
@@ -178,49 +132,9 @@ class OwnEnvironment:
 
     def _frame(self, observation: Any) -> np.ndarray:
         """RGB bytes at the run's size."""
-        image = _image(observation)
+        image = image_in(observation)
         rgb = np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3)))
         return cv2.resize(rgb, (self._task.image_size,) * 2, interpolation=cv2.INTER_AREA)
-
-
-def _adapted(made: Any) -> Gymnasium | DmEnv:
-    if not (hasattr(made, "action_space") or hasattr(made, "action_spec")):
-        raise Unfit(f"returned {type(made).__name__}, which is not a Gymnasium or dm_env environment")
-    inner = Gymnasium(made) if hasattr(made, "action_space") else DmEnv(made)
-    low, high, _, dtype = inner.bounds
-    if low is None or high is None or not np.issubdtype(dtype, np.floating) or not np.isfinite(high - low).all():
-        raise Unfit("needs continuous actions with finite bounds")
-    return inner
-
-
-def _image(observation: Any) -> np.ndarray:
-    """[H, W, C], from grey, RGB or RGBA bytes with their channels first or last."""
-    picked = observation
-    if isinstance(observation, Mapping):
-        images = [x for x in map(np.asarray, observation.values()) if x.ndim >= 2 and x.dtype == np.uint8]
-        picked = observation.get("pixels", images[0] if len(images) == 1 else None)
-    image = np.atleast_3d(picked) if np.ndim(picked) == 2 else np.asarray(picked)
-    if image.ndim == 4 and len(image) == 1:  # dm_control's composer buffers even a single frame.
-        image = image[0]
-    if image.ndim == 3 and image.shape[2] > 4:
-        image = np.moveaxis(image, 0, -1)
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] not in (1, 3, 4):
-        raise _not_one_image(observation)
-    return image
-
-
-def _has_stacking_wrapper(environment: Any) -> bool:
-    inner = vars(environment).get("env") if hasattr(environment, "__dict__") else None
-    return "FrameStack" in type(environment).__name__ or (inner is not None and _has_stacking_wrapper(inner))
-
-
-def _not_one_image(observation: Any) -> Unfit:
-    parts = observation if isinstance(observation, Mapping) else {"": observation}
-    seen = ", ".join(f"{name} {np.asarray(x).dtype} {np.shape(x)}".strip() for name, x in parts.items())
-    return Unfit(
-        "must observe one uint8 image, alone or in a dictionary under 'pixels', and not stack frames itself. "
-        f"It observes {seen}. Gymnasium's AddRenderObservation or dm_control's pixels.Wrapper adds an image"
-    )
 
 
 def prepare(env: dict[str, Any]) -> Benchmark:

@@ -5,6 +5,7 @@ It answers requests on the inherited socket, and ends when that closes, however 
 
 import contextlib
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -30,7 +31,8 @@ def open_environment(task: Task) -> Any:
     if is_own(task.name):
         return _own().OwnEnvironment(task)
     start_opengl()
-    from crespjax.envs.environment import Environment
+    with contextlib.redirect_stderr(io.StringIO()):  # distracting-control imports gym, which prints a banner.
+        from crespjax.envs.suite.simulator import Environment
 
     return Environment(task)
 
@@ -54,11 +56,11 @@ class Service:
         if is_own(env["task"]):
             return _own().prepare(env)
         start_opengl()
-        return self.call("crespjax.envs.scenes:prepare", env, data, modes)
+        return self.call("crespjax.envs.suite.scenes:prepare", env, data, modes)
 
     def describe(self, env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
         require_suite()
-        return self.call("crespjax.envs.scenes:describe", env, data, modes)
+        return self.call("crespjax.envs.suite.scenes:describe", env, data, modes)
 
     def call(self, function: str, *arguments: Any) -> Any:
         """Any `module:function`, for work that must stay out of the parent's process."""

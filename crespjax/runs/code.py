@@ -27,10 +27,7 @@ Code = dict[str, dict[str, str]]  # Digests by file name, under "crespjax" and u
 PACKAGE = Path(__file__).parent.parent
 ACTING = (
     *("networks/", "fast/", "agent/wiring", "streams", "training/actors", "training/evaluation"),
-    *(
-        f"envs/{name}"
-        for name in ("appearance", "background", "environment", "floor", "own", "scenes", "stacks", "tasks")
-    ),
+    *("envs/suite/", "envs/own", "envs/adapters", "envs/stacks"),
 )
 LEARNING = (
     *ACTING,
@@ -46,7 +43,7 @@ INSTALLED = tuple(
 def read_code(config: ConfigDict) -> Code:
     """Only files that this config's run imports count, so that work on another method disturbs nothing."""
     shipped = (augmentations.SHIPPED.get(config.augment.strong), auxiliary.SHIPPED.get(config.auxiliary.objective))
-    modules = ["crespjax.training.loop", f"crespjax.envs.{'own' if is_own(config.env.task) else 'scenes'}"]
+    modules = ["crespjax.training.loop", f"crespjax.envs.{'own' if is_own(config.env.task) else 'suite.scenes'}"]
     modules += [name.partition(":")[0] for name in shipped if name]
     used = _with_imports([file for module in modules for file in _module_files(module, PACKAGE.parent)])
     code = {}

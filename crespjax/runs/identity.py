@@ -3,6 +3,7 @@
 Resuming, sweeps, evaluation and reports all ask here.
 """
 
+import itertools
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -37,13 +38,15 @@ class Experiment(NamedTuple):
 def describe_scenes(benchmark: Benchmark) -> Scenes:
     """Reads every clip that has not been read before, and so finds a damaged one."""
     modes = {mode.name: _describe_mode(mode) for mode in benchmark.modes}
-    return {
+    scenes = {
         "action_size": benchmark.action_size,
         "dataset": benchmark.dataset,
         "train": [_describe_scene(scene) for scene in benchmark.train],
         "test": _describe_scene(benchmark.test),
         **({"modes": modes} if modes else {}),
     }
+    require_unseen(scenes, scenes)
+    return scenes
 
 
 def describe_images(images: ImageFolder | None) -> Scenes:
@@ -91,21 +94,15 @@ def settings_of(config: ConfigDict) -> dict[str, Any]:
 
 def require_same(directory: RunDirectory, experiment: Experiment, allow_changed_code: bool) -> list[str]:
     """Raises unless the directory holds this experiment. Returns the changes of code that the flag has let pass."""
-    record, stored, config = directory.record(), directory.config(), experiment.config
+    record = directory.record()
     edits = code_changes(record, experiment.code)
-    usual, old, new = defaults(config), settings_of(stored), settings_of(config)
-    changes: list[str] = []
-    for key in sorted(old.keys() | new.keys()):
-        before, now = old.get(key, usual.get(key)), new.get(key)
-        if json.loads(json.dumps(before)) != now:
-            line = f"{key}: {before!r} there, {now!r} now"
-            follows_code = extension_of(key) in edits and json.loads(json.dumps(usual.get(key))) == now
-            (edits[extension_of(key) or ""] if follows_code else changes).append(line)
-    if "code" not in record["starts"][-1]:  # Formats 1 and 2 know own code by its name alone.
-        names = ((key, *(short_name(lookup(each, key)) for each in (stored, config))) for key in EXTENSIONS)
-        changes += [
-            f"{key}: {there!r} there, {now!r} now" for key, there, now in names if there != now and old[key] == new[key]
-        ]
+    changes = []
+    for key, line, is_default in _setting_changes(record, directory.config(), experiment.config):
+        owner = extension_of(key) or ""
+        if is_default and owner in edits:  # The edit changed the field's default.
+            edits[owner].append(line)
+        else:
+            changes.append(line)
     changes = changes or list(_data_changes(record, experiment.scenes))
     passed = [line for lines in edits.values() for line in lines]
     if changes or (passed and not allow_changed_code):
@@ -113,6 +110,20 @@ def require_same(directory: RunDirectory, experiment: Experiment, allow_changed_
         lines = (f"  {line}" for line in changes + passed)
         raise SettingError("\n".join([f"{directory.path} holds a different experiment:", *lines, f"{advice}."]))
     return passed
+
+
+def _setting_changes(
+    record: Mapping[str, Any], stored: ConfigDict, config: ConfigDict
+) -> Iterator[tuple[str, str, bool]]:
+    """Each key that differs, a line that says how, and whether its new value is an extension's default."""
+    usual = json.loads(json.dumps(defaults(config)))
+    old, new = usual | settings_of(stored), settings_of(config)
+    if "code" not in record["starts"][-1]:  # Formats 1 and 2 know own code by its name alone.
+        old |= {key: short_name(lookup(stored, key)) for key in EXTENSIONS}
+        new |= {key: short_name(lookup(config, key)) for key in EXTENSIONS}
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            yield key, f"{key}: {old.get(key)!r} there, {new.get(key)!r} now", new.get(key) == usual.get(key)
 
 
 def _data_changes(record: Mapping[str, Any], scenes: Scenes) -> Iterator[str]:
@@ -146,14 +157,14 @@ def acting_changes(record: Mapping[str, Any], config: ConfigDict, with_environme
     return changes.get("env.task", []) * with_environment + changes.get("network.encoder", []) + package
 
 
-def require_unseen(directory: RunDirectory, scene: Mapping[str, Any]) -> None:
-    """Another distraction, or another folder, may make a test clip of one that the run trained on."""
-    for trained in directory.record()["scenes"]["train"]:
-        known_by = "contents" if "contents" in trained else "clips"
+def require_unseen(trained: Scenes, tested: Scenes) -> None:
+    """Another distraction, another folder or one of DMC-GB's modes may make a test clip of a training one."""
+    for seen, scene in itertools.product(trained["train"], (tested["test"], *tested.get("modes", {}).values())):
+        known_by = "contents" if "contents" in seen else "clips"
         for name, mark in zip(scene["clips"], scene[known_by], strict=False):
-            if mark in trained[known_by]:
+            if mark in seen[known_by]:
                 raise SettingError(
-                    f"The run trained on {name}, which would now be a test clip. Give other --backgrounds."
+                    f"The run is trained on {name}, which would be a test clip too. Give other backgrounds."
                 )
 
 

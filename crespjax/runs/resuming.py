@@ -7,11 +7,11 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from crespjax.errors import SettingError
-from crespjax.runs import checkpoints, policies
-from crespjax.runs.checkpoints import Checkpoint
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.identity import Experiment, relative_paths
 from crespjax.runs.returns import earlier_budgets
+from crespjax.runs.storage import checkpoints, policies
+from crespjax.runs.storage.checkpoints import Checkpoint
 from crespjax.settings.loading import assign, lookup
 from crespjax.settings.schedule import Schedule
 from crespjax.settings.schema import EXTENSIONS, FOLDERS

@@ -188,4 +188,4 @@ class Derived(FieldReference):
         return self._function(self._source.get()) if own is None else own
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)  # The base class would restore only its own fields in a copy.
+        self.__dict__.update(state)  # The base class would restore only its own fields in a copy.

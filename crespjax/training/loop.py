@@ -8,8 +8,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from crespjax.replay.experience import Experience, Sample
-from crespjax.runs.checkpoints import Checkpoint
-from crespjax.runs.saver import Saver
+from crespjax.runs.storage.checkpoints import Checkpoint
+from crespjax.runs.storage.saver import Saver
 from crespjax.settings.schedule import Schedule
 from crespjax.system import host
 from crespjax.system.console import say

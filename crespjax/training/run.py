@@ -18,7 +18,7 @@ from crespjax.runs import identity, provenance, resuming
 from crespjax.runs.directory import RunDirectory, default_path
 from crespjax.runs.identity import Experiment
 from crespjax.runs.returns import Returns, final_returns
-from crespjax.runs.saver import Saver
+from crespjax.runs.storage.saver import Saver
 from crespjax.runs.tracking import Tracker
 from crespjax.settings import validation
 from crespjax.settings.schedule import Schedule

@@ -64,9 +64,9 @@ def open_dataset(
     check("--distraction", config.env.distraction, ("color", "background"))
     config.data.backgrounds, config.eval.modes = backgrounds or config.data.backgrounds, ()
     config, benchmark = prepare_environments(config)
-    unseen = describe_scenes(benchmark)["test"]
+    unseen = describe_scenes(benchmark)
     for run in runs:
-        require_unseen(run, unseen)
+        require_unseen(run.record()["scenes"], unseen)
     scenes = [Scene(clips=(clip,)) for clip in benchmark.test.clips[:environments]] or [benchmark.test]
     if len(benchmark.test.clips) == 1:
         raise SettingError("Telling backgrounds apart takes at least two unseen clips. Add some to the folder.")
@@ -75,7 +75,7 @@ def open_dataset(
     multiple = FOLDS * (len(scenes) if benchmark.test.clips else COLOR_EPISODES)
     episodes = multiple * math.ceil(transitions / benchmark.episode_length / multiple)
     length = math.ceil(transitions / episodes)
-    clips = unseen["contents"][:environments]
+    clips = unseen["test"]["contents"][:environments]
     digest = hashlib.sha256(repr((benchmark.task, clips, episodes, length)).encode()).hexdigest()[:12]
     path = cached("probes") / f"{benchmark.task.name}-{config.env.distraction}-{digest}"
     with filelock.FileLock(path.with_name(f".{path.name}.lock")):

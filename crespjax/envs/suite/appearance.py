@@ -15,8 +15,8 @@ from dm_control.suite import common
 
 from crespjax.datasets.clips import open_clip
 from crespjax.datasets.dmcgb import Palette
-from crespjax.envs.background import upload_texture
-from crespjax.envs.floor import centre_texture
+from crespjax.envs.suite.background import upload_texture
+from crespjax.envs.suite.floor import centre_texture
 
 TEXTURE_FILES = {"grid": "./common/materials.xml", "skybox": "./common/skybox.xml"}
 

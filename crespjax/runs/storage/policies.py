@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crespjax.errors import CrespError, SettingError
-from crespjax.runs import checkpoints
-from crespjax.runs.checkpoints import Checkpoint
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.storage import checkpoints
+from crespjax.runs.storage.checkpoints import Checkpoint
 from crespjax.types import Params
 
 PREFIX = "state.params"

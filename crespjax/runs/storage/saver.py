@@ -14,9 +14,9 @@ import numpy as np
 from crespjax.errors import CrespError
 from crespjax.replay import journal
 from crespjax.replay.experience import Experience
-from crespjax.runs import checkpoints
-from crespjax.runs.checkpoints import Checkpoint
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.storage import checkpoints
+from crespjax.runs.storage.checkpoints import Checkpoint
 from crespjax.system import host
 from crespjax.system.console import say
 from crespjax.system.placement import Placement, snapshot

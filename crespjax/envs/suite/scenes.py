@@ -10,9 +10,9 @@ from distracting_control import suite_utils
 
 from crespjax.datasets.backgrounds import davis_names, split_clips
 from crespjax.datasets.dmcgb import mode_files, read_palettes
-from crespjax.envs import tasks
-from crespjax.envs.environment import Environment
 from crespjax.envs.specs import Benchmark, Episode, Mode, Scene, Task
+from crespjax.envs.suite import tasks
+from crespjax.envs.suite.simulator import Environment
 from crespjax.errors import SettingError
 
 GREEN = (0.2, 0.8, 0.2)

@@ -9,11 +9,11 @@ from dm_env import TimeStep
 from OpenGL import GL
 
 from crespjax.datasets.dmcgb import Palette
-from crespjax.envs import tasks
-from crespjax.envs.appearance import GreenScreen, paint_textures
-from crespjax.envs.background import SKY_SIDE, Background, finest_side
-from crespjax.envs.floor import centre_texture
 from crespjax.envs.specs import Episode, Scene, Step, Task
+from crespjax.envs.suite import tasks
+from crespjax.envs.suite.appearance import GreenScreen, paint_textures
+from crespjax.envs.suite.background import SKY_SIDE, Background, finest_side
+from crespjax.envs.suite.floor import centre_texture
 from crespjax.errors import SettingError
 
 

@@ -1,0 +1,1 @@
+"""The dm_control suite under the benchmarks' distractions. Importing these modules starts OpenGL."""

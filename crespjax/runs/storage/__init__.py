@@ -1,0 +1,1 @@
+"""A run's arrays on disk: checkpoints, and the policies that outlast them."""
