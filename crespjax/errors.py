@@ -36,7 +36,7 @@ class RenderingError(CrespError):
 def unknown(kind: str, name: object, choices: Iterable[str]) -> SettingError:
     """The error for a misspelt name, which offers the nearest valid one."""
     valid = sorted(choices)
-    nearest = difflib.get_close_matches(str(name), valid, n=1, cutoff=0)[0]
+    nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0)[0]
     listing = f" Choices: {', '.join(valid)}." if len(valid) <= 12 else ""
     return SettingError(f"Unknown {kind} {name!r}. Did you mean {nearest!r}?{listing}")
 

@@ -34,13 +34,14 @@ SAME = {
     ),
     "a padded last column": lambda text: by_line(lambda line: line + ",")(text).replace("return,", "return,note"),
     "reversed columns": by_line(lambda line: ",".join(line.split(",")[::-1])),
+    "semicolons": lambda text: text.replace(",", ";"),
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n") + ",,,,,,\r\n",
     "numbers in other forms": lambda text: text.replace("500000", "5E+05"),
 }
 REFUSED = {
     "cut at a line's end": (lambda text: "".join(text.splitlines(True)[:-8]), "has 2 final episodes on test"),
     "cut in the last number": (lambda text: text[:-5], "ends in mid-line"),
-    "semicolons": (lambda text: text.replace(",", ";"), "needs one column 'seed'"),
+    "a title": (lambda text: "Results\n" + text, "needs one column 'seed'"),
     "a word for a number": (lambda text: text.replace("436.25", "n/a"), r"line \d+: return cannot be 'n/a'"),
     "a decimal comma": (lambda text: text.replace("436.25", "436,25"), "more cells than the header"),
 }
@@ -76,6 +77,12 @@ def test_a_broken_config_is_refused_by_name(content, message, run):
     (run / "config.json").write_bytes(content)
     with pytest.raises(SettingError, match=rf"config\.json.*{message}"):
         load([run])
+
+
+def test_a_setting_deleted_from_a_config_is_not_taken_for_its_default(copied_run):
+    edit(copied_run / "config.json", lambda text: text.replace('"batch_size": 8,', ""))
+    with pytest.raises(SettingError, match=r"config\.json.*has no 'learner\.batch_size'"):
+        load([copied_run])
 
 
 def test_new_columns_never_shift_the_others(tmp_path):

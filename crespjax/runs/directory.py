@@ -13,7 +13,7 @@ from crespjax.runs import files
 from crespjax.runs.formats import FORMAT_VERSION, migrate_config, require_known_format
 from crespjax.settings import validation
 from crespjax.settings.extensions import short_name
-from crespjax.settings.loading import complete, from_json
+from crespjax.settings.loading import complete, flatten, from_json
 from crespjax.types import Folder
 
 STORED_BY_ALL = ("name", "seeds", "env", "train", "eval", "replay", "network", "augment", "learner", "auxiliary")
@@ -69,12 +69,14 @@ class RunDirectory:
 
     def config(self) -> ConfigDict:
         """The contents of config.json, with every setting that this version has."""
-        stored = self._read_json("config.json")
+        stored, written = self._read_json("config.json"), self.record().get("config_keys", "").split()
         try:
-            if missing := [key for key in STORED_BY_ALL if key not in stored]:
+            config = from_json(json.dumps(stored))
+            present = {*stored, *dict(flatten(config))}
+            # A setting that is absent must have come after the run, and not have been deleted.
+            if missing := [key for key in (*STORED_BY_ALL, *written) if key not in present]:
                 raise SettingError(f"it has no {missing[0]!r}.")
-            config = complete(from_json(json.dumps(stored)), older_run=True)
-            validation.validate(config)
+            validation.validate(complete(config, older_run=True))
             if config.env.action_repeat is None:
                 raise SettingError("it has no env.action_repeat.")
             return migrate_config(config)
@@ -96,6 +98,7 @@ class RunDirectory:
 
     def write_config(self, config: ConfigDict) -> None:
         files.write_json(self.path / "config.json", config.to_dict())
+        self.update_record(config_keys=" ".join(key for key, _ in flatten(config)))
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:

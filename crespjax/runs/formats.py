@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from crespjax.agent.defaults import objective_defaults, spell_out
-from crespjax.auxiliary import SHIPPED
+from crespjax.auxiliary import SHIPPED, make_objective
 from crespjax.errors import SettingError
 from crespjax.settings.loading import complete
 
@@ -24,4 +24,5 @@ def migrate_config(config: ConfigDict) -> ConfigDict:
     complete(config, older_run=True)
     if config.auxiliary.objective in SHIPPED:
         spell_out(config, objective_defaults(config.auxiliary.objective))
+        make_objective(config.auxiliary.to_dict())  # Which checks its settings.
     return config

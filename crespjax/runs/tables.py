@@ -45,7 +45,9 @@ def append_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 def read_rows(path: Path, columns: Mapping[str, Callable[[str], Any]], growing: bool = False) -> list[Row]:
     """Those columns, each through its converter. It skips only blank rows, and a `growing` file's unended one."""
     text = files.read_text(path)
-    reader = csv.reader(io.StringIO(text[: text.rfind("\n") + 1] if growing else text), skipinitialspace=True)
+    text = text[: text.rfind("\n") + 1] if growing else text
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # Spreadsheets choose by the locale.
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         lines = [(reader.line_num, line) for line in reader if "".join(line).strip()]
     except csv.Error as error:
@@ -57,7 +59,7 @@ def read_rows(path: Path, columns: Mapping[str, Callable[[str], Any]], growing: 
         if header.count(name) != 1:
             raise SettingError(
                 f"{path} needs one column {name!r}, and its first line has {header.count(name)}. "
-                "It must be saved with commas, and with the header first."
+                "The header must come first."
             )
     places = [(name, header.index(name), convert) for name, convert in columns.items()]
     rows = []

@@ -149,7 +149,9 @@ def as_meant(key: str, value: Any, like: Any) -> Any:
         can_be = isinstance(setting.rule, tuple) and "none" in setting.rule
         return "none" if can_be else like if like in ("", ()) else None
     if isinstance(like, tuple):
-        return tuple(as_meant("", each, None) for each in (value if isinstance(value, tuple) else (value,)))
+        return tuple(
+            as_meant("", each, like[0] if like else None) for each in (value if isinstance(value, tuple) else (value,))
+        )
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     kind = type(setting.rule.low if setting and isinstance(setting.rule, Range) else like)
