@@ -22,6 +22,7 @@ from crespjax.types import Batch, Lookahead, Metrics, Params, Tree
 Views = list[jax.Array]  # The encoder's output for each view of a batch.
 Loss = Callable[[Params, Views], tuple[jax.Array, Metrics]]
 
+Sample = Callable[[Params], tuple[jax.Array, jax.Array]]  # The policy's actions, and their log-probabilities.
 LOSSES = ("critic_loss", "actor_loss", "temperature_loss", "auxiliary_loss")
 TAKEN_NAMES = {*LOSSES, "q_value", "entropy", "temperature", "feature_spread", "saturated_share", "train_return"}
 TAKEN_NAMES |= {"seed", "env_step", "updates", "seconds", "critic_step_size", "auxiliary_step_size"}
@@ -105,12 +106,14 @@ class Learner:
             jax.random.fold_in(state.key, state.updates), 4
         )
         views = evaluated_once(functools.partial(self._views, batch, view_key), state.params["convolutions"])
+        first_view = views(state.params["convolutions"])[0]
+        sample = evaluated_once(functools.partial(self._sample, actor_key, first_view), state.params)
         target = self._target(state, batch, target_key)
         auxiliary_loss = functools.partial(self._auxiliary_loss, state, batch, auxiliary_key)
         losses: dict[str, Loss] = {
             "critic": functools.partial(self._critic_loss, batch, target, view_key, auxiliary_loss),
-            "actor": functools.partial(self._actor_loss, actor_key),
-            "temperature": functools.partial(self._temperature_loss, actor_key),
+            "actor": functools.partial(self._actor_loss, sample),
+            "temperature": functools.partial(self._temperature_loss, sample),
             "auxiliary": lambda params, views: auxiliary_loss(params, self._features(params, views)),
         }
 
@@ -182,15 +185,15 @@ class Learner:
         loss = sac.critic_loss(values, target, self.settings.huber_delta)
         return loss + auxiliary[0], {"critic_loss": loss, "q_value": values.mean(), **auxiliary[1]}
 
-    def _actor_loss(self, key: jax.Array, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
-        actions, log_prob = self._sample(key, params, views)
+    def _actor_loss(self, sample: Sample, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
+        actions, log_prob = sample(params)
         (values,) = self.agent.values(params, self.agent.critic_features(params, views[:1]), actions)
         temperature = jnp.exp(params["log_temperature"])
         loss = sac.actor_loss(values, log_prob, temperature, pessimistic=self.settings.actor_value == "min")
         return loss, {"actor_loss": loss}
 
-    def _temperature_loss(self, key: jax.Array, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
-        entropy = -self._sample(key, params, views)[1].mean()
+    def _temperature_loss(self, sample: Sample, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
+        entropy = -sample(params)[1].mean()
         loss = sac.temperature_loss(params["log_temperature"], entropy, target_entropy=-self.agent.action_size)
         return loss, {"temperature_loss": loss, "temperature": jnp.exp(params["log_temperature"]), "entropy": entropy}
 
@@ -202,8 +205,8 @@ class Learner:
         loss, metrics = self.objective.loss(params["auxiliary"], state.auxiliary, inputs, key)
         return loss, {"auxiliary_loss": loss, **_own_names(metrics)}
 
-    def _sample(self, key: jax.Array, params: Params, views: Views) -> tuple[jax.Array, jax.Array]:
-        return self.agent.policy(params, self.agent.features(params, views[0])).sample(key)
+    def _sample(self, key: jax.Array, view: jax.Array, params: Params) -> tuple[jax.Array, jax.Array]:
+        return self.agent.policy(params, self.agent.features(params, view)).sample(key)
 
     def _features(self, params: Params, views: Views) -> list[jax.Array]:
         return [self.agent.features(params, view) for view in views]
