@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from crespjax.envs import worker
 from crespjax.envs.specs import Benchmark, Episode, Scene
 from crespjax.envs.stacks import FrameStacks
 from crespjax.envs.startup import prepare_environments
-from crespjax.errors import CrespError
+from crespjax.errors import CrespError, RenderingError
 from crespjax.settings.rules import Range, check
 
 
@@ -27,8 +28,15 @@ def make_environment(config: ConfigDict, split: str = "test", seed: int = 0) -> 
     check("seed", seed, Range(0, 2**32 - 1))
     config, benchmark = prepare_environments(config)
     check("split", split, tuple(benchmark.splits))
-    os.environ["MUJOCO_GL"] = benchmark.gl_backend
-    return PixelEnvironment(config, benchmark, benchmark.splits[split], seed)
+    started = sys.modules.get("dm_control._render")  # The caller's own import of dm_control has chosen a backend.
+    os.environ["MUJOCO_GL"] = started.BACKEND if started else benchmark.gl_backend
+    try:
+        return PixelEnvironment(config, benchmark, benchmark.splits[split], seed)
+    except RenderingError as error:
+        raise RenderingError(
+            f"OpenGL does not start in this process under {os.environ['MUJOCO_GL']} ({error}). "
+            f"Set MUJOCO_GL={benchmark.gl_backend} before dm_control or OpenGL is imported."
+        ) from error
 
 
 class PixelEnvironment(dm_env.Environment):

@@ -16,10 +16,13 @@ from crespjax.datasets.backgrounds import davis_names
 # Before dm_control is imported. Workers inherit it; test_workers.py checks the choice that they make alone.
 os.environ.setdefault("MUJOCO_GL", "egl" if sys.platform == "linux" else "glfw")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-jax.config.update("jax_default_matmul_precision", "highest")  # So that tolerances also hold on accelerators.
+# Each of these is set for this process and for the runs that it starts, which must agree bit for bit.
+# The precision makes tolerances hold on accelerators too.
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
+jax.config.update("jax_default_matmul_precision", "highest")
 # Compiling takes most of a tiny run's time. Tests that compute much, or that check the faster forms, are `optimized`.
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-jax.config.update("jax_disable_most_optimizations", True)
+UNOPTIMIZED = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1") == "1"
+jax.config.update("jax_disable_most_optimizations", UNOPTIMIZED)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -29,7 +32,7 @@ hypothesis.settings.load_profile("seeded")
 def optimized():
     jax.config.update("jax_disable_most_optimizations", False)
     yield
-    jax.config.update("jax_disable_most_optimizations", True)
+    jax.config.update("jax_disable_most_optimizations", UNOPTIMIZED)
 
 
 @pytest.fixture(scope="session")

@@ -60,27 +60,23 @@ class Spectral(Objective):
         self, params: Tree, state: Tree, inputs: Inputs, key: jax.Array, dropout: bool = True
     ) -> tuple[jax.Array, Metrics]:
         batch, (frequency_key, dropout_key) = inputs.batch, jax.random.split(key)
+        count = len(batch.rewards)
+        shape = (count, self.frequencies) if self.per_window else (self.frequencies,)
+        noise = self._distribution.noise(frequency_key, *shape)
 
         def window_loss(params: Tree, features: jax.Array, window: Tree) -> tuple[jax.Array, Metrics]:
-            actions, rewards, own_noise, key = window
-            noise = own_noise if self.per_window else noises
+            actions, rewards, number, key = window
+            omega = self._distribution.frequencies(params, noise[number] if self.per_window else noise)
             wse = scs = jnp.zeros(())
-            sequences = self._sequences(actions, self._distribution.frequencies(params, noise))
-            for actions, frequencies in sequences:
-                target = characteristic_target(rewards[None], frequencies, self.discount)
-                psi = self.predict(params, inputs.dtype, features, actions, frequencies, key=key if dropout else None)
-                wse += weighted_squared_error(psi[None], target) / len(sequences)
-                scs += spectral_cosine_loss(psi[None], target) / len(sequences)
+            sequences = self._sequences(actions, omega)
+            for actions, omega in sequences:
+                phi = characteristic_target(rewards[None], omega, self.discount)
+                psi = self.predict(params, inputs.dtype, features, actions, omega, key=key if dropout else None)
+                wse += weighted_squared_error(psi[None], phi) / len(sequences)
+                scs += spectral_cosine_loss(psi[None], phi) / len(sequences)
             return self.squared_weight * wse + self.cosine_weight * scs, {"wse": wse, "scs": scs}
 
-        count = len(batch.rewards)
-        noises = self._distribution.noise(frequency_key, *[count] * self.per_window, self.frequencies)
-        windows = (
-            batch.actions,
-            batch.rewards,
-            noises if self.per_window else None,
-            jax.random.split(dropout_key, count),
-        )
+        windows = (batch.actions, batch.rewards, jnp.arange(count), jax.random.split(dropout_key, count))
         return inputs.mean_over_windows(window_loss, params, windows, rows=self.frequencies)
 
     def diagnostics(self, params: Tree, state: Tree, inputs: Inputs, key: jax.Array) -> Metrics:

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import importlib.util
 import inspect
-import site
 import sys
 import sysconfig
 import textwrap
@@ -35,9 +34,13 @@ LEARNING = (
     *("training/collector", "training/group", "training/loop"),
 )
 MODELS = (".xml", ".mjcf", ".urdf")  # Files that count as code where code beside them names them.
-INSTALLED = tuple(
-    Path(path).resolve() for path in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-)
+
+
+def is_library(path: Path) -> bool:
+    """Whether the file is Python's own, or of an installed package."""
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
 
 
 def read_code(config: ConfigDict) -> Code:
@@ -75,7 +78,7 @@ def _with_imports(start: list[Path]) -> set[Path]:
         if (path := waiting.pop()) not in found:
             found.add(path)
             for other in _imported(path, start[0].parent) if path.suffix == ".py" else ():
-                if any(home in other.parents for home in homes) or not any(each in other.parents for each in INSTALLED):
+                if any(home in other.parents for home in homes) or not (is_library(other) or PACKAGE in path.parents):
                     waiting.append(other)
     return found
 

@@ -24,6 +24,7 @@ from crespjax.runs.directory import RunDirectory
 from crespjax.settings.extensions import is_own, short_name
 from crespjax.settings.loading import flatten, lookup, move, paths
 from crespjax.settings.schema import EXTENSIONS, extension_of, is_free
+from crespjax.system.console import say
 
 Scenes = dict[str, Any]  # run.json's description of a run's environments and data.
 FLAG = "--allow-changed-code (from Python, allow_changed_code=True)"
@@ -179,5 +180,8 @@ def located_config(directory: RunDirectory) -> ConfigDict:
         candidates = [directory.path / relative[key]] if key in relative else []
         tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
         candidates += [path, *(base / tail for tail in tails for base in (*directory.path.parents, Path.cwd()))]
-        move(config, key, next((each.resolve() for each in candidates if os.access(each, os.R_OK)), path))
+        found = next((each.resolve() for each in candidates if os.access(each, os.R_OK)), path)
+        if found != path:
+            say(f"{key}: {path} is taken to be {found} now.")
+            move(config, key, found)
     return config

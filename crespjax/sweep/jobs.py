@@ -78,31 +78,8 @@ def plan_jobs(
 ) -> list[Job]:
     """Seeds that a job already holds stay in it, so a grid may grow or be packed anew without repeating any."""
     earlier = _submitted(folder)
-    names = {tuple(entry["identity"]): entry["point"] for entry in earlier.values() if entry.get("identity")}
-    data = {name: identity[-1] for identity, name in names.items()}
-    merged: dict[str, tuple[Point, list[str] | None]] = {}
-    for point in points:
-        name, point = _point_name(point), point._replace(config=validation.checked(point.config))
-        if identity := identify(point.config):
-            free = sorted((key, value) for key, value in point.varied.items() if is_free(key) and key not in FOLDERS)
-            identity = [digest([point.config.name, *free]), *identity]
-            # The same experiment keeps its job when its files have moved, and other data gets a job of its own.
-            name = names.get(tuple(identity)) or name + f"-{identity[-1][:8]}" * (
-                data.get(name, identity[-1]) != identity[-1]
-            )
-            names[tuple(identity)], data[name] = name, identity[-1]
-        first, known = merged.setdefault(name, (point, identity))
-        is_same = (
-            known == identity
-            if identity
-            else dict(flatten(first.config), seeds=()) == dict(flatten(point.config), seeds=())
-        )
-        if not is_same:
-            raise SettingError(f"Two different points would share {name}. Give one another name.")
-        first.config.seeds = tuple(dict.fromkeys([*first.config.seeds, *point.config.seeds]))
-
     jobs = []
-    for name, (point, identity) in merged.items():
+    for name, (point, identity) in _named(points, earlier, identify).items():
         seeds = point.config.seeds
         held = [entry for entry in earlier.values() if entry["point"] == name and set(entry["seeds"]) & set(seeds)]
         new = [seed for seed in seeds if not any(seed in entry["seeds"] for entry in held)]
@@ -116,6 +93,34 @@ def plan_jobs(
             varied = {key: value for key, value in point.varied.items() if key not in IN_NAME}
             jobs.append(Job(config, path, name, varied, identity, entry.get("slurm_id")))
     return jobs
+
+
+def _named(
+    points: Sequence[Point], earlier: manifest.Manifest, identify: Identify
+) -> dict[str, tuple[Point, list[str] | None]]:
+    """The points and their identities by name. Those that differ in their seeds alone become one."""
+    names = {tuple(entry["identity"]): entry["point"] for entry in earlier.values() if entry.get("identity")}
+    data_of = {name: identity[-1] for identity, name in names.items()}
+    merged: dict[str, tuple[Point, list[str] | None]] = {}
+    for point in points:
+        name, point = _point_name(point), point._replace(config=validation.checked(point.config))
+        if identity := identify(point.config):
+            free = sorted((key, value) for key, value in point.varied.items() if is_free(key) and key not in FOLDERS)
+            identity, data = [digest([point.config.name, *free]), *identity], identity[-1]
+            if tuple(identity) in names:  # It keeps its jobs when its files have moved.
+                name = names[tuple(identity)]
+            elif data_of.get(name, data) != data:  # Other data gets jobs of its own.
+                name += f"-{data[:8]}"
+            names[tuple(identity)], data_of[name] = name, data
+        first, known = merged.setdefault(name, (point, identity))
+        if (known or _without_seeds(first)) != (identity or _without_seeds(point)):
+            raise SettingError(f"Two different points would share {name}. Give one another name.")
+        first.config.seeds = tuple(dict.fromkeys([*first.config.seeds, *point.config.seeds]))
+    return merged
+
+
+def _without_seeds(point: Point) -> dict[str, Any]:
+    return dict(flatten(point.config), seeds=())
 
 
 def _point_name(point: Point) -> str:

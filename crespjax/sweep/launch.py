@@ -68,6 +68,8 @@ def sweep(
     todo, prices = [job for job, _ in priced], [cost for _, cost in priced]
     missing = list(dict.fromkeys(cost.missing for cost in prices if cost.missing))
     say(f"{len(jobs):,} jobs with {_seeds(jobs):,} seeds, of which {len(todo):,} with {_seeds(todo):,} are to be run.")
+    if extended := sum(job.state() == "extended" for job in jobs):
+        say(f"{extended:,} jobs have gone beyond the grid's train.steps, and are left as they are.")
     if dry_run:
         _show_costs(prices, missing, update_ms)
         return folder

@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax.extend.core import Jaxpr, Var
 
 from crespjax.errors import CrespError, SettingError
 from crespjax.fast.tuning import tuning_for
-from crespjax.runs.code import INSTALLED, PACKAGE
+from crespjax.runs.code import PACKAGE, is_library
 from crespjax.settings.loading import from_json
 from crespjax.system.placement import Placement
 from crespjax.training.group import Group
@@ -26,8 +27,11 @@ def trace_update(settings: dict[str, Any], action_size: int) -> tuple[int, int]:
     except CrespError:
         raise
     except Exception as error:  # It is the user's code.
-        others = tuple(map(str, (PACKAGE, *INSTALLED, "<")))
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(others)]
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if (file := Path(frame.filename)).is_file() and not (is_library(file) or PACKAGE in file.parents)
+        ]
         where = "".join(f"{frame.filename}, line {frame.lineno}: " for frame in frames[-1:])
         raise SettingError(f"The update of {config.name} fails: {where}{type(error).__name__}: {error}") from error
     return bytes_of(group.template), _most_alive(update.jaxpr)
