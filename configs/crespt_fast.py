@@ -1,4 +1,7 @@
-"""CRESP-T's loss in a light agent. It is not the paper's agent: crespt.py is. docs/method.md gives the reasons."""
+"""CRESP-T's loss in a light agent, which is still being tuned. crespt.py is the paper's agent.
+
+docs/method.md gives the reason for each change, and docs/results.md what it scores so far.
+"""
 
 from ml_collections import ConfigDict
 
