@@ -74,13 +74,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="crespjax", description="CRESP and CRESP-T in JAX.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=crespjax.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    settings_help = _settings_help()
     for name, function, summary in (
         ("train", "training.run:train", "train a config's seeds, or resume their run"),
         ("doctor", "benchmark.doctor:doctor", "check this machine, and estimate a config's memory, disk and time"),
         ("benchmark", "benchmark.suite:benchmark", "time a config's update, or every part of the package"),
     ):
         command = _command(commands, name, function, summary)
-        command.epilog, command.formatter_class = _settings_help(), argparse.RawDescriptionHelpFormatter
+        command.epilog, command.formatter_class = settings_help, argparse.RawDescriptionHelpFormatter
         configs = "a shipped config, such as crespt, drq or quick, or the path of a config file"
         command.add_argument("--config", default="crespt", required=name == "train", help=configs)
         if name == "train":

@@ -11,9 +11,8 @@ from ml_collections import ConfigDict
 from crespjax.errors import SettingError
 from crespjax.runs import files
 from crespjax.runs.formats import FORMAT_VERSION, migrate_config, require_known_format
-from crespjax.settings import validation
 from crespjax.settings.extensions import short_name
-from crespjax.settings.loading import complete, flatten, from_json
+from crespjax.settings.loading import flatten, from_json
 from crespjax.types import Folder
 
 STORED_BY_ALL = ("name", "seeds", "env", "train", "eval", "replay", "network", "augment", "learner", "auxiliary")
@@ -76,10 +75,10 @@ class RunDirectory:
             # A setting that is absent must have come after the run, and not have been deleted.
             if missing := [key for key in (*STORED_BY_ALL, *written) if key not in present]:
                 raise SettingError(f"it has no {missing[0]!r}.")
-            validation.validate(complete(config, older_run=True))
+            migrate_config(config)
             if config.env.action_repeat is None:
                 raise SettingError("it has no env.action_repeat.")
-            return migrate_config(config)
+            return config
         except ValueError as error:
             raise SettingError(f"{self.path / 'config.json'} is not a run's config: {error}") from error
 

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from crespjax.agent.defaults import objective_defaults, spell_out
 from crespjax.auxiliary import SHIPPED, make_objective
 from crespjax.errors import SettingError
+from crespjax.settings import validation
 from crespjax.settings.loading import complete
 
 FORMAT_VERSION = 3
@@ -19,10 +20,9 @@ def require_known_format(record: Mapping[str, Any], path: Path) -> None:
         raise SettingError(f"{path} has format version {record['format_version']}. Upgrade crespjax to open it.")
 
 
-def migrate_config(config: ConfigDict) -> ConfigDict:
-    """Gives a stored config the settings that came after it, at the values under which it was trained."""
-    complete(config, older_run=True)
+def migrate_config(config: ConfigDict) -> None:
+    """Gives a stored config the settings that came after it, as they were when it was trained, and checks it."""
+    validation.validate(complete(config, older_run=True))
     if config.auxiliary.objective in SHIPPED:
         spell_out(config, objective_defaults(config.auxiliary.objective))
         make_objective(config.auxiliary.to_dict())  # Which checks its settings.
-    return config

@@ -39,7 +39,7 @@ def bytes_of(shapes: Tree) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
-def plan_on_host(config: ConfigDict, benchmark: Benchmark, state_bytes: int = 0) -> MemoryPlan:
+def plan_on_host(config: ConfigDict, benchmark: Benchmark, state_bytes: int) -> MemoryPlan:
     """The plan with replay on the host, whether or not it fits. It leaves out what the update itself takes."""
     capacity, seeds = min(config.replay.capacity, Schedule(config).total), len(config.seeds)
     slots = frame_slots(capacity, config.env.frame_stack, benchmark.shortest_episode)

@@ -1,11 +1,11 @@
 """A run's trained parameters: those of its newest checkpoint, and those kept from each budget that it finished."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from crespjax.errors import CrespError, SettingError
+from crespjax.runs import files
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.storage import checkpoints
 from crespjax.runs.storage.checkpoints import Checkpoint
@@ -24,12 +24,8 @@ def keep(directory: RunDirectory, checkpoint: Checkpoint) -> None:
     directory.policies.mkdir(exist_ok=True)
     arrays = {name: array for name, array in checkpoint.arrays.items() if name.startswith(f"{PREFIX}.")}
     arrays["failed_seeds"] = np.array(list(directory.record().get("failed_seeds", {})), np.int64)
-    partial = directory.policies / ".partial"
-    with partial.open("wb") as file:
+    with files.replacing(directory.policies / f"{checkpoint.progress['env_step']}.npz") as file:
         np.savez(file, allow_pickle=False, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(directory.policies / f"{checkpoint.progress['env_step']}.npz")
 
 
 def read(directory: RunDirectory, step: int | None = None) -> Trained:
