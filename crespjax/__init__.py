@@ -7,19 +7,35 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crespjax.analysis.evaluate import evaluate
+    from crespjax.analysis.evaluate import evaluate, evaluate_all
+    from crespjax.analysis.export import export
     from crespjax.analysis.probe import probe
     from crespjax.analysis.report import report
+    from crespjax.cleaning import clean
     from crespjax.environment import make_environment
     from crespjax.policy import load_policy
     from crespjax.settings.loading import get_config
     from crespjax.training.run import train
 
-__version__ = "0.3.0"
-__all__ = ["evaluate", "get_config", "load_policy", "make_environment", "probe", "report", "train"]
+__version__ = "0.4.0"
+__all__ = [
+    "clean",
+    "evaluate",
+    "evaluate_all",
+    "export",
+    "get_config",
+    "load_policy",
+    "make_environment",
+    "probe",
+    "report",
+    "train",
+]
 
 _MODULES = {
     "evaluate": "crespjax.analysis.evaluate",
+    "evaluate_all": "crespjax.analysis.evaluate",
+    "export": "crespjax.analysis.export",
+    "clean": "crespjax.cleaning",
     "load_policy": "crespjax.policy",
     "get_config": "crespjax.settings.loading",
     "make_environment": "crespjax.environment",

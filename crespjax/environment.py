@@ -1,8 +1,8 @@
 """`make_environment`: a config's environments, for use in other code."""
 
-import itertools
 import os
 import sys
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,15 +45,22 @@ class PixelEnvironment(dm_env.Environment):
     def __init__(self, config: ConfigDict, benchmark: Benchmark, scenes: Sequence[Scene], seed: int) -> None:
         self._inner, self._stacks = worker.open_environment(benchmark.task), FrameStacks(1, config.env)
         self._action_size, self._is_over = benchmark.action_size, True
-        self._episodes = (
-            Episode(scene, *streams.words(seed, streams.Purpose.OWN_EPISODE, number).tolist())
-            for number, scene in enumerate(itertools.cycle(scenes))
-        )
+        self._scenes, self._seed, self._episodes, self._repeat = scenes, seed, 0, benchmark.task.action_repeat
+        self.task = types.SimpleNamespace(_random=None)  # Where shimmy puts the generator of `reset(seed=...)`.
 
     @property
     def physics(self) -> Any:
         """dm_control's simulator, with the scene's distractions as they are now."""
         return self._inner.physics
+
+    @property
+    def _env(self) -> Any:
+        """dm_control's own environment, by which shimmy recognises a wrapper."""
+        return self._inner.plain
+
+    def control_timestep(self) -> float:
+        """The simulated seconds in an agent step of one of the suite's tasks."""
+        return self._env.control_timestep() * self._repeat
 
     def observation_spec(self) -> specs.BoundedArray:
         return specs.BoundedArray(self._stacks.frames[0].shape, np.uint8, 0, 255, "frames")
@@ -62,8 +69,13 @@ class PixelEnvironment(dm_env.Environment):
         return specs.BoundedArray((self._action_size,), np.float32, -1, 1, "action")
 
     def reset(self) -> dm_env.TimeStep:
-        self._stacks.begin(0, self._inner.reset(next(self._episodes)).frame)
-        self._is_over = False
+        if self.task._random:
+            self._seed, self._episodes, self.task._random = int(self.task._random.randint(2**31)), 0, None
+        seeds = streams.words(self._seed, streams.Purpose.OWN_EPISODE, self._episodes).tolist()
+        self._stacks.begin(
+            0, self._inner.reset(Episode(self._scenes[self._episodes % len(self._scenes)], *seeds)).frame
+        )
+        self._episodes, self._is_over = self._episodes + 1, False
         return dm_env.restart(self._stacks.frames[0])
 
     def step(self, action: np.ndarray) -> dm_env.TimeStep:

@@ -12,6 +12,9 @@ import numpy as np
 import psutil
 from helpers import tiny, tiny_flags
 
+from crespjax import streams
+from crespjax.envs import worker
+from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.runs.storage import checkpoints
 
 ROOT = Path(__file__).parent.parent
@@ -95,3 +98,17 @@ def assert_same_run(actual, expected, tables=("metrics.csv", "eval.csv")):
 
 def contents(workdir):
     return {path: path.read_bytes() for path in workdir.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def play(policy, purpose):
+    """Plays the first test episode of an evaluation again in a plain loop, as a user would."""
+    seeds = streams.words(policy.config.seeds[0], purpose, 1, policy.env_step, 0).tolist()
+    task = Task("cartpole_swingup", 50, 16, cheap_graphics=True, floor=policy.config.env.floor)
+    with contextlib.closing(worker.open_environment(task)) as environment:
+        step = environment.reset(Episode(Scene(color=0.5), *seeds))
+        frames, total = [step.frame] * 3, 0
+        while not step.last:
+            step = environment.step(policy(np.stack(frames[-3:])))
+            frames.append(step.frame)
+            total += step.reward
+    return total

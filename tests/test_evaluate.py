@@ -1,4 +1,3 @@
-import contextlib
 import json
 import shutil
 
@@ -9,8 +8,6 @@ from helpers import write_frames
 
 import crespjax
 from crespjax import cli, streams
-from crespjax.envs.specs import Episode, Scene, Task
-from crespjax.envs.suite.simulator import Environment
 from crespjax.errors import SettingError
 from crespjax.runs.directory import RunDirectory
 
@@ -23,21 +20,7 @@ def final_test_returns(workdir, seed):
 
 
 def first_final_test_return(workdir, seed, env_step):
-    """Plays that episode again in a plain loop, as a user would."""
-    policy = crespjax.load_policy(workdir, seed)
-    seeds = streams.words(seed, streams.Purpose.FINAL_EPISODE, 1, env_step, 0).tolist()
-    with contextlib.closing(
-        Environment(
-            Task("cartpole_swingup", 50, 16, cheap_graphics=True, floor=RunDirectory(workdir).config().env.floor)
-        )
-    ) as environment:
-        step = environment.reset(Episode(Scene(color=0.5), *seeds))
-        frames, total = [step.frame] * 3, 0
-        while not step.last:
-            step = environment.step(policy(np.stack(frames[-3:])))
-            frames.append(step.frame)
-            total += step.reward
-    return total
+    return runs.play(crespjax.load_policy(workdir, seed, env_step), streams.Purpose.FINAL_EPISODE)
 
 
 def test_a_loaded_policy_earns_the_return_that_training_recorded(reference_run):

@@ -106,5 +106,5 @@ def test_the_other_examples_work(examples):
         network__encoder="wide.py:Wide",
         env__image_size=32,
     )
-    experiment, benchmark, _ = prepare(config)
+    experiment, benchmark, *_ = prepare(config)
     assert (benchmark.action_size, Agent(experiment.config, 1, tuning_for("cpu")).shift.stride) == (1, 4)

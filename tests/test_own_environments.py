@@ -105,5 +105,19 @@ def test_uneven_episodes_train_resume_and_evaluate_without_opengl(tmp_path, monk
 def test_the_environment_in_the_docs_plays(tmp_path):
     page = (runs.ROOT / "docs" / "environments.md").read_text()
     (tmp_path / "my_task.py").write_text(re.search(r"```python\n(# my_task.*?)```", page, re.S)[1])
-    _, benchmark, _ = prepare(config(f"{tmp_path}/my_task.py:make"))
+    _, benchmark, *_ = prepare(config(f"{tmp_path}/my_task.py:make"))
     assert benchmark.action_size == 2
+
+
+def test_a_gymnasium_id_is_rendered_to_pixels():
+    settings = tiny(env__task="gym:Pendulum-v1", env__distraction="none", env__action_repeat=4)
+    with crespjax.make_environment(settings) as environment:
+        steps = [environment.reset()]
+        while not steps[-1].last():
+            steps.append(environment.step([1.0]))
+    assert len(steps) == 1 + 200 / 4 and steps[0].observation.shape == (3, 16, 16, 3)
+    assert len({step.observation[-1].tobytes() for step in steps}) > 10
+    for name, message in (("gym:Pendulm-v1", "Did you mean: `Pendulum`"), ("gym:CartPole-v1", "continuous actions")):
+        settings.env.task = name
+        with pytest.raises(SettingError, match=message):
+            crespjax.make_environment(settings)

@@ -44,7 +44,8 @@ def test_the_statistics_equal_values_worked_out_on_paper(tmp_path, undrawn):
     # Wins of 8 pairs: 0.5 + 1 + 2 + 2 on a, and 1 + 1 + 2 + 2 on b.
     assert numbers("all tasks", "improvement over drq") == pytest.approx([11.5 / 16])
     assert re.search(
-        r"\| crespt +\| 400 ± 147 \(4\) +\| 500 ± 141 \(4\)", (tmp_path / "report" / "tables.md").read_text()
+        r"\| crespt +\| \*\*400 ± 147 \(4\)\*\* +\| \*\*500 ± 141 \(4\)",
+        (tmp_path / "report" / "tables.md").read_text(),
     )
 
 

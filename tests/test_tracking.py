@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import runs
 import wandb
@@ -51,3 +52,24 @@ def test_a_wandb_failure_does_not_stop_training(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(wandb, "init", fail)
     assert list(crespjax.train(runs.config(**SETTINGS), tmp_path)["test"]) == [5, 6]
     assert capsys.readouterr().out.count("wandb failed (no connection)") == 1
+
+
+@pytest.mark.exhaustive
+def test_after_a_kill_each_tracker_has_every_point_once(tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    flags = runs.flags(tmp_path, wandb__mode="offline", tensorboard__enabled=True, checkpoint__every=5000)
+    with runs.launched(flags) as process:
+        runs.wait_for_step(process, tmp_path, 9000)
+    runs.finish([f"--workdir={tmp_path}"])
+    for seed in (5, 6):
+        reader = EventAccumulator(str(tmp_path / "tensorboard" / f"seed_{seed}"), purge_orphaned_data=False).Reload()
+        rows = runs.rows(tmp_path, "metrics.csv", seed)
+        for name in rows[0].keys() - {"seed", "env_step", "seconds"}:
+            expected = [(int(row["env_step"]), np.float32(row[name])) for row in rows if row[name]]
+            assert [(each.step, each.value) for each in reader.Scalars(name)] == expected != []
+        assert [each.step for each in reader.Scalars("periodic/test_return")] == [3000, 6000, 9000, 12000]
+        every = [each for path in tmp_path.glob(f"wandb/offline-run-*/run-*-{seed}.wandb") for each in records(path)]
+        points = [{item.key or item.nested_key[0]: item.value_json for item in each.history.item} for each in every]
+        steps = [point["env_step"] for point in points if "updates" in point]
+        assert len(steps) == len(set(steps)) and "12000" in steps

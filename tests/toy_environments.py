@@ -142,3 +142,18 @@ class Cue(gymnasium.Env):
     def step(self, action):
         reward, self.earned, self.steps = self.earned, float(action[0] * self.side), self.steps + 1
         return self.show(), reward, False, self.steps == 11, {}
+
+
+class Target(gymnasium.Env):
+    """A bar stands left or right, and the reward is for pointing at it."""
+
+    action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.steps = self.np_random.choice([-0.7, 0.7]), 0
+        return picture(self.side, 0), {}
+
+    def step(self, action):
+        self.steps += 1
+        return picture(self.side, 0), max(1 - abs(action[0] - self.side), 0), False, self.steps == 5, {}

@@ -69,17 +69,19 @@ class Learner:
         elif self.objective:
             self.parts["auxiliary"] = [*agent.encoder_parts, "auxiliary"]
             self.optimizers["auxiliary"] = self.objective.optimizer()
+        frozen = agent.encoder_parts if config.network.freeze_encoder else []
+        self.parts = {name: [part for part in parts if part not in frozen] for name, parts in self.parts.items()}
 
-    def init(self, parameter_key: jax.Array, update_key: jax.Array, batch: Batch) -> State:
-        """A fresh state. Only the shapes of `batch` matter."""
+    def init(self, parameter_key: jax.Array, update_key: jax.Array, batch: Batch, given: Params | None = None) -> State:
+        """A fresh state, in which the parts `given` replace random ones. Only the shapes of `batch` matter."""
         agent_key, auxiliary_key = jax.random.split(parameter_key)
         params = self.agent.init(agent_key, batch.observation[:1])
         params["log_temperature"] = jnp.log(jnp.float32(self.settings.initial_temperature))
-        auxiliary = ()
         if self.objective:
             inputs = self._clean_inputs(params, batch, auxiliary_key)
             params["auxiliary"] = self.objective.initial_params(auxiliary_key, inputs)
-            auxiliary = self.objective.initial_state(inputs.encoder)
+        params |= given or {}
+        auxiliary = self.objective.initial_state(self._encoder(params)) if self.objective else ()
         optimizers = {name: self.optimizers[name].init(_pick(params, parts)) for name, parts in self.parts.items()}
         return State(params, _pick(params, self.target_parts), optimizers, auxiliary, update_key, jnp.int32(0))
 

@@ -17,6 +17,11 @@ from crespjax.networks.encoders import ConvolutionStack, Projection, make_encode
 from crespjax.types import Params
 
 
+def policy_projection(config: ConfigDict) -> str:
+    """The part of the parameters that ends Φ."""
+    return "critic_projection" if config.network.shared_projection else "actor_projection"
+
+
 class Agent:
     """The encoder is shared. Φ is the encoder followed by the actor's projection."""
 
@@ -26,7 +31,7 @@ class Agent:
         self.encoder = make_encoder(network.to_dict(), tuning)
         stride = getattr(self.encoder, "shift_stride", None) if augment.share_pass else None
         self.shift = RandomShift(augment.padding, augment.views, stride)
-        self._policy_projection = "critic_projection" if network.shared_projection else "actor_projection"
+        self._policy_projection = policy_projection(config)
         self.encoder_parts = ["convolutions", self._policy_projection]
         self.policy_parts = [*self.encoder_parts, "actor"]
         sizes, normalized = (network.hidden, network.hidden_layers), network.normalize_heads

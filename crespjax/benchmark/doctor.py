@@ -25,7 +25,7 @@ from crespjax.training.preparation import prepare
 
 def doctor(config: ConfigDict) -> None:
     """Runs every check that training would, then times a few frames and updates. It writes no run."""
-    (config, _, _), benchmark, images = prepare(config)
+    (config, _, _), benchmark, images, _ = prepare(config)
     placement, seeds, schedule = Placement(len(config.seeds)), len(config.seeds), Schedule(config)
     say(f"Devices   {placement.describe()} in use, of {jax.local_device_count()} (JAX {jax.__version__})")
     frame_seconds = _frame_seconds(config, benchmark)

@@ -40,6 +40,16 @@ class Gymnasium:
         observation, reward, terminated, truncated, _ = result
         return observation, reward, terminated or truncated, terminated
 
+    def image(self, observation: Any) -> np.ndarray:
+        return image_in(observation)
+
+
+class RenderedGymnasium(Gymnasium):
+    """A registered environment, seen through `render`. Only the steps that the agent sees are drawn."""
+
+    def image(self, observation: Any) -> np.ndarray:
+        return image_in(self.environment.render())
+
 
 class DmEnv:
     def __init__(self, environment: Any) -> None:
@@ -53,11 +63,27 @@ class DmEnv:
         result = self.environment.step(action)
         return result.observation, result.reward, result.last(), result.last() and result.discount == 0
 
+    def image(self, observation: Any) -> np.ndarray:
+        return image_in(observation)
 
-def adapted(made: Any) -> Gymnasium | DmEnv:
+
+def registered(identifier: str) -> Any:
+    """Gymnasium's environment of that id, ready to render."""
+    try:
+        import gymnasium
+
+        environment = gymnasium.make(identifier, render_mode="rgb_array")
+        environment.reset()
+        environment.render()  # Which finds a missing drawing library.
+    except Exception as error:  # It is another library's code.
+        raise Unfit(f"cannot be made and rendered by Gymnasium ({type(error).__name__}: {error})") from error
+    return environment
+
+
+def adapted(made: Any, rendered: bool = False) -> Gymnasium | DmEnv:
     if not (hasattr(made, "action_space") or hasattr(made, "action_spec")):
         raise Unfit(f"returned {type(made).__name__}, which is not a Gymnasium or dm_env environment")
-    inner = Gymnasium(made) if hasattr(made, "action_space") else DmEnv(made)
+    inner = (RenderedGymnasium if rendered else Gymnasium)(made) if hasattr(made, "action_space") else DmEnv(made)
     low, high, _, dtype = inner.bounds
     if low is None or high is None or not np.issubdtype(dtype, np.floating) or not np.isfinite(high - low).all():
         raise Unfit("needs continuous actions with finite bounds")

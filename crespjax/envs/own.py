@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from crespjax.envs.adapters import DmEnv, Gymnasium, Unfit, adapted, has_stacking_wrapper, image_in, not_one_image
+from crespjax.envs.adapters import DmEnv, Gymnasium, Unfit, adapted, has_stacking_wrapper, not_one_image, registered
 from crespjax.envs.specs import THREADS_CAN_RENDER, Benchmark, Episode, Scene, Step, Task
 from crespjax.errors import SettingError
 from crespjax.settings import extensions
@@ -22,6 +22,8 @@ SHORT_EPISODE = 10  # Agent steps. Replay has room for the first frames of episo
 
 
 def load_factory(name: str) -> Callable[..., Any]:
+    if name.startswith(extensions.GYM):
+        return lambda: registered(name.removeprefix(extensions.GYM))
     try:
         return extensions.load("env.task", name, {})
     except SettingError as error:
@@ -96,12 +98,12 @@ class OwnEnvironment:
         """A stack of three or four grey frames has the shape of one colour image, but each step shifts its channels."""
         inner, random = self._made_for(episode), np.random.default_rng(0)
         observation, shifts = inner.reset(episode.task_seed), 0
-        before = image_in(observation).copy()
+        before = inner.image(observation).copy()
         if has_stacking_wrapper(inner.environment) and np.shape(observation)[:1] != (1,):
             raise not_one_image(observation)
         for _ in range(PROBED_STEPS):
             observation, _, last, _ = inner.step(self._control(random.uniform(-1, 1, self.action_size)))
-            after = image_in(observation).copy()
+            after = inner.image(observation).copy()
             if after.shape[2] == 1 or not np.array_equal(after[..., :-1], before[..., 1:]):
                 return
             shifts, before = shifts + (not np.array_equal(after, before)), after
@@ -120,7 +122,8 @@ class OwnEnvironment:
         arguments = {name: offered[name] for name in inspect.signature(self._factory).parameters if name in offered}
         if self._inner is None or arguments != self._arguments:
             self._discard()
-            self._inner, self._arguments = adapted(self._factory(**arguments)), arguments
+            rendered = self._task.name.startswith(extensions.GYM)
+            self._inner, self._arguments = adapted(self._factory(**arguments), rendered), arguments
         return self._inner
 
     def _discard(self) -> None:
@@ -132,7 +135,8 @@ class OwnEnvironment:
 
     def _frame(self, observation: Any) -> np.ndarray:
         """RGB bytes at the run's size."""
-        image = image_in(observation)
+        assert self._inner
+        image = self._inner.image(observation)
         rgb = np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3)))
         return cv2.resize(rgb, (self._task.image_size,) * 2, interpolation=cv2.INTER_AREA)
 

@@ -17,7 +17,7 @@ from ml_collections import ConfigDict
 from crespjax import auxiliary
 from crespjax.agent import augmentations
 from crespjax.datasets.contents import digest, file_digest
-from crespjax.settings.extensions import file_of, is_own
+from crespjax.settings.extensions import GYM, file_of, is_own
 from crespjax.settings.loading import lookup
 from crespjax.settings.schema import EXTENSIONS
 
@@ -51,7 +51,7 @@ def read_code(config: ConfigDict) -> Code:
     used = _with_imports([file for module in modules for file in _module_files(module, PACKAGE.parent)])
     code = {}
     for key in EXTENSIONS:
-        place, _, attribute = (name := lookup(config, key)).rpartition(":")
+        place, _, attribute = (name := lookup(config, key).removeprefix(GYM)).rpartition(":")
         if place == "__main__":
             code[key] = {attribute: _defined_in_main(attribute)}
         elif place:

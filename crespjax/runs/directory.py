@@ -12,10 +12,8 @@ from crespjax.errors import SettingError
 from crespjax.runs import files
 from crespjax.runs.formats import FORMAT_VERSION, migrate_config, require_known_format
 from crespjax.settings.extensions import short_name
-from crespjax.settings.loading import flatten, from_json
+from crespjax.settings.loading import STORED_BY_ALL, flatten, from_json
 from crespjax.types import Folder
-
-STORED_BY_ALL = ("name", "seeds", "env", "train", "eval", "replay", "network", "augment", "learner", "auxiliary")
 
 
 def default_path(config: ConfigDict) -> Path:
@@ -31,6 +29,7 @@ class RunDirectory:
         self.media = self.path / "media"
         self.checkpoints = self.path / "checkpoints"
         self.policies = self.path / "policies"
+        self.periodic_policies = self.policies / "periodic"
         self.damaged = self.checkpoints / "damaged"
         self.replay = self.checkpoints / "replay"
         self._lock = filelock.FileLock(self.path / ".lock", timeout=1)  # `is_live` holds it for a moment.

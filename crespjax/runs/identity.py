@@ -23,7 +23,8 @@ from crespjax.runs.code import ACTING, Code, read_code, summary
 from crespjax.runs.directory import RunDirectory
 from crespjax.settings.extensions import is_own, short_name
 from crespjax.settings.loading import flatten, lookup, move, paths
-from crespjax.settings.schema import EXTENSIONS, extension_of, is_free
+from crespjax.settings.schedule import Schedule
+from crespjax.settings.schema import EVALUATION, EXTENSIONS, extension_of, is_free
 from crespjax.system.console import say
 
 Scenes = dict[str, Any]  # run.json's description of a run's environments and data.
@@ -95,10 +96,13 @@ def settings_of(config: ConfigDict) -> dict[str, Any]:
 
 def require_same(directory: RunDirectory, experiment: Experiment, allow_changed_code: bool) -> list[str]:
     """Raises unless the directory holds this experiment. Returns the changes of code that the flag has let pass."""
-    record = directory.record()
+    record, stored = directory.record(), directory.config()
     edits = code_changes(record, experiment.code)
     changes = []
-    for key, line, is_default in _setting_changes(record, directory.config(), experiment.config):
+    is_extension = Schedule(stored).agent_steps(experiment.config.train.steps) != Schedule(stored).total
+    for key, line, is_default in _setting_changes(record, stored, experiment.config):
+        if is_extension and key in EVALUATION:
+            continue
         owner = extension_of(key) or ""
         if is_default and owner in edits:  # The edit changed the field's default.
             edits[owner].append(line)
@@ -131,8 +135,17 @@ def _data_changes(record: Mapping[str, Any], scenes: Scenes) -> Iterator[str]:
     old = record["scenes"]
     if counted := record["starts"][-1].get("images"):
         old = {"images": {"count": counted["count"]}} | old
-    sources = {"images": "data.images holds other images", "modes": "data.dmcgb holds other files"}
-    sources["action_size"] = "env.task has another size of action"
+    if "modes" in old:  # Which modes there are is a setting.
+        old = old | {"modes": {name: mode for name, mode in old["modes"].items() if name in scenes.get("modes", {})}}
+        scenes = {"modes": {}} | scenes
+    if "source" in scenes:
+        old = {"source": None} | old
+    sources = {
+        "images": "data.images holds other images",
+        "modes": "data.dmcgb holds other files",
+        "action_size": "env.task has another size of action",
+        "source": "train.init_from gives other first weights",
+    }
     different = (key for key in old if not same_data(old[key], scenes.get(key)))
     for text in dict.fromkeys(sources.get(key, "data.backgrounds holds other clips") for key in different):
         yield f"{text} than the run was trained with"

@@ -14,7 +14,7 @@ from crespjax.runs.storage import checkpoints, policies
 from crespjax.runs.storage.checkpoints import Checkpoint
 from crespjax.settings.loading import assign, lookup
 from crespjax.settings.schedule import Schedule
-from crespjax.settings.schema import EXTENSIONS, FOLDERS
+from crespjax.settings.schema import EVALUATION, EXTENSIONS, FOLDERS
 from crespjax.system.console import say
 
 
@@ -27,10 +27,14 @@ def has_started(directory: RunDirectory) -> bool:
     return bool(kept or directory.record()["status"] == "finished" or (metrics.exists() and metrics.stat().st_size))
 
 
-def keep_floor(directory: RunDirectory, config: ConfigDict) -> None:
-    """A run from before the papers' floor was drawn goes on with its own, under the command that started it."""
-    if has_started(directory) and directory.config().env.floor == "shifted":
-        config.env.floor = "shifted"
+def keep_choices(directory: RunDirectory, config: ConfigDict) -> None:
+    """The command that started a run goes on with the floor that was drawn then, and the source's step of then."""
+    if has_started(directory):
+        stored = directory.config()
+        if stored.env.floor == "shifted":
+            config.env.floor = "shifted"
+        if config.train.init_from:
+            config.train.init_at = config.train.init_at or stored.train.init_at
 
 
 def has_finished(directory: RunDirectory, steps: int) -> bool:
@@ -60,7 +64,7 @@ def require_continuable(directory: RunDirectory, config: ConfigDict) -> None:
         raise SettingError(f"train.steps={config.train.steps}, but {directory.path} is already at step {reached:,}.")
     if saved and not any(directory.replay.glob("*.npz")):
         raise SettingError(
-            f"The replay of {directory.path} is gone, as after --discard-replay, so it cannot go on. It can still be "
+            f"The replay of {directory.path} is gone, as after `clean`, so it cannot go on. It can still be "
             "evaluated. For a larger budget, give another --workdir."
         )
 
@@ -72,6 +76,10 @@ def keep_finished_budget(directory: RunDirectory, checkpoint: Checkpoint | None)
     stored, table = directory.config(), directory.path / "eval.csv"
     if table.exists():
         shutil.copyfile(table, directory.path / f"eval_at_{stored.train.steps}.csv")
+    record = directory.record()  # The extension may evaluate otherwise.
+    then = {"eval": {key: lookup(stored, key) for key in EVALUATION}, "modes": record["scenes"].get("modes", {})}
+    budgets = dict.fromkeys(map(str, earlier_budgets(directory)), then)
+    directory.update_record(earlier_evaluations=budgets | record.get("earlier_evaluations", {}))
     if checkpoint and checkpoint.progress["step"] == Schedule(stored).total:
         policies.keep(directory, checkpoint)
 
@@ -90,7 +98,10 @@ def open_run(directory: RunDirectory, experiment: Experiment, start: dict[str, A
     else:
         record = {"id": secrets.token_hex(4), "starts": [], "scenes": experiment.scenes}
     # An older run's scenes stay as they are: what its clips held when it trained on them is unknown.
-    scenes = experiment.scenes if "contents" in record["scenes"]["test"] else record["scenes"]
+    scenes = experiment.scenes
+    if "contents" not in record["scenes"]["test"]:
+        kept = {key: value for key, value in record["scenes"].items() if key != "modes"}
+        scenes = kept | {key: value for key, value in scenes.items() if key == "modes"}
     starts = [*record["starts"], start | {"code": experiment.code}]
     directory.update_record(id=record["id"], status="running", scenes=scenes, starts=starts)
     directory.media.mkdir(exist_ok=True)

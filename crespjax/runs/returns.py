@@ -1,6 +1,7 @@
 """A run's returns, read back from its tables and checked to be whole."""
 
 import collections
+import csv
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,10 @@ def _finite(cell: str) -> float:
     return number
 
 
+def _optional(cell: str) -> float | None:
+    return float(cell) if cell else None
+
+
 EPISODE_COLUMNS = {
     "seed": whole,
     "env_step": whole,
@@ -34,13 +39,22 @@ EPISODE_COLUMNS = {
     "episode": whole,
     "return": _finite,
 }
-TRAINING_COLUMNS = {"seed": whole, "env_step": whole, "train_return": lambda cell: float(cell) if cell else None}
+TRAINING_COLUMNS = {"seed": whole, "env_step": whole, "train_return": _optional}
 
 
 def training_rows(directory: RunDirectory, growing: bool = False) -> list[Row]:
     """Of metrics.csv, which a run that has only just started lacks."""
     path = directory.path / "metrics.csv"
     return tables.read_rows(path, TRAINING_COLUMNS, growing) if path.exists() else []
+
+
+def logged_metrics(directory: RunDirectory) -> list[Row]:
+    """Every number in metrics.csv so far. A row lacks the names whose cells are empty."""
+    path = directory.path / "metrics.csv"
+    header = files.read_text(path).partition("\n")[0] if path.exists() else ""
+    columns: dict[str, Any] = dict.fromkeys(next(csv.reader([header]), []), _optional)
+    rows = tables.read_rows(path, columns | TRAINING_COLUMNS, growing=True) if header else []
+    return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
 
 def episodes_so_far(directory: RunDirectory) -> list[Row]:

@@ -56,12 +56,12 @@ def read_rows(path: Path, columns: Mapping[str, Callable[[str], Any]], growing: 
         return []
     header = [name.strip().lower() for name in lines[0][1]]
     for name in columns:
-        if header.count(name) != 1:
+        if header.count(name.lower()) != 1:
             raise SettingError(
-                f"{path} needs one column {name!r}, and its first line has {header.count(name)}. "
+                f"{path} needs one column {name!r}, and its first line has {header.count(name.lower())}. "
                 "The header must come first."
             )
-    places = [(name, header.index(name), convert) for name, convert in columns.items()]
+    places = [(name, header.index(name.lower()), convert) for name, convert in columns.items()]
     rows = []
     for number, line in lines[1:]:
         if "".join(line[len(header) :]).strip():

@@ -11,6 +11,8 @@ from typing import Any
 
 from crespjax.errors import SettingError, unknown
 
+GYM = "gym:"  # Before a Gymnasium id in `env.task`.
+
 
 def is_own(name: str) -> bool:
     """Whether the name is of the user's own code."""
@@ -19,7 +21,7 @@ def is_own(name: str) -> bool:
 
 def short_name(name: str) -> str:
     """The name without a file's folder."""
-    return Path(name).name
+    return name if name.startswith(GYM) else Path(name).name
 
 
 def file_of(name: str) -> Path | None:

@@ -21,19 +21,27 @@ from crespjax.settings.extensions import file_of, is_own
 from crespjax.settings.rules import Range
 from crespjax.settings.schema import EXTENSIONS, FOLDERS, SETTINGS, extension_of
 
+STORED_BY_ALL = ("name", "seeds", "env", "train", "eval", "replay", "network", "augment", "learner", "auxiliary")
+
 
 def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in Path(str(resources.files("crespjax.configs"))).glob("[!_.]*.py")}
 
 
+def shipped_grids() -> dict[str, Path]:
+    return {path.stem: path for path in Path(str(resources.files("crespjax.configs"))).glob("grids/*.toml")}
+
+
 def get_config(name: str | os.PathLike[str]) -> ConfigDict:
-    """A shipped config by name, or the result of `get_config()` in a Python file. New keys are locked out."""
+    """A shipped config by name, a Python file's `get_config()`, or a run's config.json. New keys are locked out."""
     shipped = shipped_configs()
     path = Path(shipped.get(str(name), name)).expanduser()
     if not path.is_file():
-        if path.suffix != ".py":
+        if path.suffix not in (".py", ".json"):
             raise unknown("config", str(name), shipped)
-        raise unknown("config file", str(name), [*map(str, path.parent.glob("[!_]*.py"))] or shipped)
+        raise unknown("config file", str(name), [*map(str, path.parent.glob(f"[!_]*{path.suffix}"))] or shipped)
+    if path.suffix == ".json":
+        return _stored_config(path).lock()
     try:
         factory = runpy.run_path(str(path)).get("get_config")
         config = factory() if callable(factory) else None
@@ -47,6 +55,16 @@ def get_config(name: str | os.PathLike[str]) -> ConfigDict:
     if not isinstance(config, ConfigDict):
         raise SettingError(f"{path} must define get_config(), which returns an ml_collections.ConfigDict.")
     return complete(config).lock()
+
+
+def _stored_config(path: Path) -> ConfigDict:
+    try:
+        config = from_json(path.read_text(encoding="utf-8-sig"))
+    except (TypeError, ValueError) as error:
+        raise SettingError(f"{path} is not a run's config: {error}.") from error
+    if missing := [key for key in STORED_BY_ALL if key not in config]:
+        raise SettingError(f"{path} is not a run's config: it has no {missing[0]!r}.")
+    return complete(config, older_run=True)
 
 
 def default_config() -> ConfigDict:

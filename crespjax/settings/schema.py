@@ -17,7 +17,8 @@ EXTENSIONS = {
     "augment.strong": "augment.strong_options",
     "auxiliary.objective": "auxiliary",
 }
-FOLDERS = ("data.backgrounds", "data.images", "data.dmcgb")
+FOLDERS = ("data.backgrounds", "data.images", "data.dmcgb", "train.init_from")
+EVALUATION = ("eval.every", "eval.episodes", "eval.final_episodes", "eval.modes")  # May change along with the budget.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +39,7 @@ SETTINGS = {
     "name": Setting("sac", str, "Labels the figures and the default run directory.", free=True),
     "seeds": Setting((0,), tuple, "Different whole numbers below 2³², trained side by side. The paper uses six."),
     # The environments.
-    "env.task": Setting("cartpole_swingup", str, "A dm_control task as domain_task, or your own factory."),
+    "env.task": Setting("cartpole_swingup", str, "A dm_control task as domain_task, gym:ID, or your own factory."),
     "env.action_repeat": Setting(
         None, COUNT, "Environment steps in an agent step. None means 8 for cartpole, 2 for finger and walker, else 4."
     ),
@@ -63,6 +64,8 @@ SETTINGS = {
     "train.update_after": Setting(
         None, COUNT, "Environment steps before the first update. None means when the random actions end."
     ),
+    "train.init_from": Setting("", str, "A run whose weights this one starts from.", free=True),
+    "train.init_at": Setting(None, COUNT, "The step of that run to take them from. None means its newest.", free=True),
     "train.log_every": Setting(1_000, COUNT, "Steps between rows of metrics.csv."),
     "eval.every": Setting(10_000, COUNT_OR_ZERO, "Steps between evaluations on the test environment. 0 means never."),
     "eval.episodes": Setting(10, EPISODES, "Episodes in each of those."),
@@ -74,6 +77,10 @@ SETTINGS = {
     "checkpoint.every": Setting(
         20_000, COUNT_OR_ZERO, "Steps between checkpoints. 0 means only at the end and on a signal.", free=True
     ),
+    "checkpoint.policies_mb": Setting(
+        200, COUNT_OR_ZERO, "Disk for each seed's policies from the periodic evaluations, in MB.", free=True
+    ),
+    "tensorboard.enabled": Setting(False, bool, "Also write the curves to RUN/tensorboard.", free=True),
     "wandb.mode": Setting(
         "disabled", ("disabled", "offline", "online"), "Only online sends anything.", free=True, cleared="disabled"
     ),
@@ -95,6 +102,7 @@ SETTINGS = {
     "network.value_scale": Setting(1.0, POSITIVE, "Q is a critic's output times this."),
     "network.log_std_bounds": Setting((-5.0, 2.0), tuple, "Of the policy's Gaussian."),
     "network.shared_projection": Setting(False, bool, "The actor and the critics read one projection, not one each."),
+    "network.freeze_encoder": Setting(False, bool, "Φ, the encoder with its projection, stays as it starts."),
     "network.dtype": Setting("float32", ("float32", "bfloat16"), "Of the products of the encoder and the predictor."),
     "augment.padding": Setting(0, COUNT_OR_ZERO, "The largest random shift, in pixels."),
     "augment.views": Setting(1, DEPTH, "Shifted views of the observation, and of the critic's next one."),

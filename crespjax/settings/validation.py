@@ -41,6 +41,8 @@ def validate(config: ConfigDict) -> None:
     check("augment.padding", config.augment.padding, Range(0, config.env.image_size // 2))
     if config.learner.auxiliary_share and not config.network.shared_projection:
         raise SettingError("learner.auxiliary_share joins two gradients at Φ: set network.shared_projection=True.")
+    if config.train.init_at and not config.train.init_from:
+        raise SettingError("train.init_at is a step of the run that train.init_from names. Give that too.")
     for mode in config.eval.modes:
         check("eval.modes", mode, MODES)
     if len(set(config.eval.modes)) < len(config.eval.modes):

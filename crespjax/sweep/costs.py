@@ -22,6 +22,7 @@ from crespjax.settings.schema import EXTENSIONS
 from crespjax.sweep.jobs import Job
 from crespjax.training import evaluation, memory
 from crespjax.training.preparation import check_learning, images_for
+from crespjax.training.transfer import inherit
 
 SHAPING = ("network.", "augment.", "learner.", "auxiliary.", "env.image_size", "env.frame_stack")
 
@@ -58,7 +59,7 @@ class Checker:
     def cost(self, job: Job) -> Cost:
         """Raises for a wrong setting, and for a job whose directory holds a different experiment."""
         config, directory = copy.deepcopy(job.config), RunDirectory(job.path)
-        resuming.keep_floor(directory, config)
+        resuming.keep_choices(directory, config)
         experiment, benchmark, missing = self._experiment(config)
         if resuming.has_started(directory):
             scenes = _recorded_scenes(directory) if missing else experiment.scenes
@@ -87,7 +88,14 @@ class Checker:
             images = self._once(
                 (config.augment.strong, config.data.images), lambda: describe_images(images_for(config))
             )
-            scenes = scenes | images
+            networks = {key: value for key, value in settings_of(config).items() if key.startswith(SHAPING)}
+            subject = config.train.init_from and [
+                config.train.init_from,
+                config.train.init_at,
+                networks,
+                whole.action_size,
+            ]
+            scenes = scenes | images | self._once(subject, lambda: inherit(config, whole.action_size).scenes)
         except SettingError as error:
             missing = str(error)
         return Experiment(config, scenes, code), benchmark, missing

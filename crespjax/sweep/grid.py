@@ -5,7 +5,6 @@ import itertools
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from ml_collections import ConfigDict
 
 from crespjax.errors import SettingError, unknown
 from crespjax.runs import files
-from crespjax.settings.loading import flatten, get_config, lookup, override
+from crespjax.settings.loading import flatten, get_config, lookup, override, shipped_grids
 from crespjax.settings.schema import SETTINGS
 
 Axes = dict[str, list[Any]]  # The values of each dotted key. "config" names the methods.
@@ -29,8 +28,8 @@ class Point(NamedTuple):
 
 def read_grid(name: str) -> list[Axes]:
     """The blocks of a shipped grid or of a TOML file. Keys at the top apply to every `[[block]]`."""
-    shipped = {Path(file.name).stem: file for file in resources.files("crespjax.configs").joinpath("grids").iterdir()}
-    path = Path(str(shipped.get(name, name))).expanduser()
+    shipped = shipped_grids()
+    path = Path(shipped.get(name, name)).expanduser()
     if not path.is_file():
         raise unknown("grid", name, shipped)
     try:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -78,10 +79,14 @@ def plan_jobs(
 ) -> list[Job]:
     """Seeds that a job already holds stay in it, so a grid may grow or be packed anew without repeating any."""
     earlier = _submitted(folder)
-    jobs = []
+    jobs, taken = [], {name.lower() for name in earlier}  # Some file systems ignore case.
     for name, (point, identity) in _named(points, earlier, identify).items():
         seeds = point.config.seeds
-        held = [entry for entry in earlier.values() if entry["point"] == name and set(entry["seeds"]) & set(seeds)]
+        held = [
+            entry | {"folder": own}
+            for own, entry in earlier.items()
+            if entry["point"] == name and set(entry["seeds"]) & set(seeds)
+        ]
         new = [seed for seed in seeds if not any(seed in entry["seeds"] for entry in held)]
         packed: list[dict[str, Any]] = [
             {"seeds": new[start : start + seeds_per_job]} for start in range(0, len(new), seeds_per_job)
@@ -89,10 +94,23 @@ def plan_jobs(
         for entry in held + packed:
             config = copy.deepcopy(point.config)
             config.seeds = tuple(entry["seeds"])
-            path = folder / f"{name}-seeds_{default_path(config).name.rpartition('-seeds_')[2]}"
             varied = {key: value for key, value in point.varied.items() if key not in IN_NAME}
-            jobs.append(Job(config, path, name, varied, identity, entry.get("slurm_id")))
+            own = entry.get("folder") or _folder_name(config, name, varied, folder, taken)
+            taken.add(own.lower())
+            jobs.append(Job(config, folder / own, name, varied, identity, entry.get("slurm_id")))
     return jobs
+
+
+def _folder_name(config: ConfigDict, point: str, varied: dict[str, Any], folder: Path, taken: set[str]) -> str:
+    """It spells out what varies, where that is short and tells the job apart. Otherwise it has the point's digest."""
+    start, _, seeds = default_path(config).name.rpartition("-seeds_")
+    ends = [key.rpartition(".")[2] for key in varied]
+    words = "-".join(
+        f"{end if ends.count(end) == 1 else key}={varied[key]}" for end, key in zip(ends, varied, strict=True)
+    )
+    plain, readable = f"{point}-seeds_{seeds}", f"{start}-{words}-seeds_{seeds}"
+    is_usable = re.fullmatch(r"[\w.=+-]{1,48}", words, re.ASCII) and readable.lower() not in taken
+    return readable if is_usable and not (folder / plain).exists() else plain
 
 
 def _named(

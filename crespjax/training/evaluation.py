@@ -17,7 +17,6 @@ from crespjax.envs.specs import Benchmark, Episode
 from crespjax.envs.stacks import FrameStacks
 from crespjax.settings.schedule import Schedule
 from crespjax.settings.schema import MODES
-from crespjax.system.placement import snapshot
 from crespjax.training.actors import Actors
 from crespjax.types import Params
 
@@ -136,8 +135,8 @@ class Evaluator:
         self.job: Job | None = None
 
     def start(self, kind: str, env_step: int, policy: Params, rows: list[int]) -> None:
+        """`policy` must be a snapshot, which no update overwrites."""
         assert self.job is None
-        policy = snapshot(policy)
         rollouts = plan(self._config, self._benchmark, kind, env_step, rows)
         act = functools.partial(self._actors.exploit, policy)
         result = self._thread.submit(play, rollouts, act, self._pool, self._config)

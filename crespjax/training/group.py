@@ -1,7 +1,8 @@
 """One seed's learner, compiled for a group of seeds."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -57,15 +58,17 @@ class Group:
         self.update, self.diagnostics = self._functions
         self.columns: list[str] = []  # The names of the metrics, once it is compiled.
 
-    def init(self) -> State:
+    def init(self, given: Sequence[Params] = ()) -> State:
+        """`given` holds the parts that each seed starts from, if any."""
+        pairs = itertools.zip_longest(self._config.seeds, given)
         # Not vmapped: the orthogonal initialiser's batched QR deadlocks XLA's CPU thread pool in JAX 0.10.
-        states = [jax.device_get(self._initializer(*self._keys(seed))) for seed in self._config.seeds]
+        states = [jax.device_get(self._initializer(*self._keys(seed), parts)) for seed, parts in pairs]
         return self.placement.put(jax.tree.map(lambda *rows: np.stack(rows), *states))
 
     @functools.cached_property
     def template(self) -> State:
         """The shapes of one seed's state."""
-        return jax.eval_shape(self._initializer, *self._keys(0))
+        return jax.eval_shape(self._initializer, *self._keys(0), None)
 
     @functools.cached_property
     def batch_shapes(self) -> Batch:
@@ -96,7 +99,9 @@ class Group:
     def _initializer(self) -> Callable[..., State]:
         shapes = self.batch_shapes
         zeros = functools.partial(jax.tree.map, lambda x: jnp.zeros(x.shape, x.dtype), shapes)
-        return jax.jit(lambda parameter_key, update_key: self.learner.init(parameter_key, update_key, zeros()))
+        return jax.jit(
+            lambda parameter_key, update_key, given: self.learner.init(parameter_key, update_key, zeros(), given)
+        )
 
     @staticmethod
     def _keys(seed: int) -> list[np.ndarray]:

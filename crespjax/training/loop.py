@@ -14,11 +14,13 @@ from crespjax.settings.schedule import Schedule
 from crespjax.system import host
 from crespjax.system.console import say
 from crespjax.system.interruption import Interrupted
+from crespjax.system.placement import snapshot
 from crespjax.training.collector import Collector
 from crespjax.training.evaluation import Evaluator, Rollout
 from crespjax.training.group import Group
 from crespjax.training.recorder import Recorder
 from crespjax.training.tally import Tally
+from crespjax.training.transfer import Inheritance
 
 RELEASE_SECONDS = 0.5
 
@@ -30,6 +32,7 @@ class Parts(NamedTuple):
     evaluator: Evaluator
     recorder: Recorder
     saver: Saver
+    inheritance: Inheritance
 
 
 class Loop:
@@ -37,7 +40,8 @@ class Loop:
 
     def __init__(self, config: ConfigDict, parts: Parts, checkpoint: Checkpoint | None, signals: list[int]) -> None:
         self._config, self._schedule, self._signals = config, Schedule(config), signals
-        self._group, self._experience, self._collector, self._evaluator, self._recorder, self._saver = parts
+        self._group, self._experience, self._collector, self._evaluator, self._recorder, self._saver, source = parts
+        self._random_steps = 0 if source.has_policy else config.train.init_steps
         self._started = self._released = time.monotonic()
         self._tally = Tally(len(config.seeds))
         self._step = checkpoint.progress["step"] if checkpoint else 0
@@ -46,7 +50,7 @@ class Loop:
         else:
             self._recorder.restore(None)
             self._collector.begin(self._recorder.healthy_rows)
-            self._state = self._group.init()
+            self._state = self._group.init(source.params)
 
     def run(self) -> Sequence[Rollout]:
         """Trains to the budget. Returns the final evaluation's episodes."""
@@ -88,7 +92,7 @@ class Loop:
 
     def _turn(self) -> None:
         group, collector = self._group, self._collector
-        is_random = self._step < self._config.train.init_steps
+        is_random = self._step < self._random_steps
         if not is_random:
             pending = group.actors.explore(group.policy(self._state), collector.stacks.frames, self._step)
         if self._step >= self._schedule.first_update:
@@ -122,7 +126,12 @@ class Loop:
         self._tally = Tally(len(rows))
 
     def _start_evaluation(self, kind: str) -> None:
-        self._evaluator.start(kind, self._env_step, self._group.policy(self._state), self._recorder.healthy_rows)
+        config, policy = self._config, snapshot(self._group.policy(self._state))
+        self._evaluator.start(kind, self._env_step, policy, self._recorder.healthy_rows)
+        if kind == "periodic":
+            failed = [config.seeds[row] for row in self._recorder.failures]
+            limit = 10**6 * config.checkpoint.policies_mb * len(config.seeds)
+            self._saver.keep_policy(self._env_step, policy, failed, limit)
 
     def _finish_evaluation(self) -> Sequence[Rollout]:
         rollouts: Sequence[Rollout] = []

@@ -1,6 +1,6 @@
-"""Where results go: the run's tables, wandb and the terminal."""
+"""Where results go: the run's tables and figures, the trackers and the terminal."""
 
-import collections
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,19 +12,24 @@ from crespjax.runs import files
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.returns import episodes_so_far
 from crespjax.runs.tables import append_rows
-from crespjax.runs.tracking import Tracker
+from crespjax.runs.tracking import Tracker, points_of
 from crespjax.system.console import Progress, say
+from crespjax.training import curves
 from crespjax.training.evaluation import Rollout, table_rows
 
 TABLES = ("metrics.csv", "eval.csv")
+DRAW_SECONDS = 60  # The least time between two drawings of the figures, which take about half a second.
 
 
 class Recorder:
     """A failed seed gets no more rows."""
 
-    def __init__(self, seeds: Sequence[int], directory: RunDirectory, tracker: Tracker, progress: Progress) -> None:
+    def __init__(
+        self, seeds: Sequence[int], directory: RunDirectory, tracker: Tracker, progress: Progress, title: str
+    ) -> None:
         self._seeds, self._directory, self._tracker, self.progress = seeds, directory, tracker, progress
         self.failures: dict[int, str] = {}  # The reason, by row.
+        self._title, self._drawn = title, time.monotonic()
 
     @property
     def healthy_rows(self) -> list[int]:
@@ -45,12 +50,15 @@ class Recorder:
             broken = [name for name in LOSSES if not np.isfinite(rows[row].get(name) or 0)]
             if broken or not finite_states[row]:
                 self.fail(row, env_step, f"{broken[0] if broken else 'its state'} is not finite")
-        healthy = {self._seeds[row]: rows[row] for row in self.healthy_rows}
-        append_rows(
-            self._directory.path / "metrics.csv", [{"seed": s, "env_step": env_step, **healthy[s]} for s in healthy]
-        )
-        for seed, values in healthy.items():
-            self._tracker.log(seed, env_step, values)
+        healthy = [{"seed": self._seeds[row], "env_step": env_step, **rows[row]} for row in self.healthy_rows]
+        append_rows(self._directory.path / "metrics.csv", healthy)
+        self._tracker.log(points_of(metrics=healthy))
+        if time.monotonic() > self._drawn + DRAW_SECONDS:
+            self.draw()
+
+    def draw(self) -> None:
+        curves.draw(self._directory, self._title)
+        self._drawn = time.monotonic()
 
     def evaluation(self, kind: str, env_step: int, rollouts: Sequence[Rollout]) -> None:
         for rollout in rollouts:
@@ -59,11 +67,7 @@ class Recorder:
         broken = {rollout.row for rollout in rollouts if rollout.failure}
         rows = table_rows([each for each in rollouts if each.row not in broken], self._seeds, kind, env_step)
         append_rows(self._directory.path / "eval.csv", rows)
-        returns = collections.defaultdict(list)
-        for row in rows:
-            returns[row["seed"], row["env"]].append(row["return"])
-        for (seed, env), values in returns.items():
-            self._tracker.log(seed, env_step, {f"{kind}/{env}_return": np.mean(values)})
+        self._tracker.log(points_of(episodes=rows))
         if test := [row["return"] for row in rows if row["env"] == "test"]:
             self.progress.show_return("test", float(np.mean(test)))
 
@@ -82,6 +86,7 @@ class Recorder:
                 aside.write_bytes(found)
                 say(f"{name} is not as the run wrote it. It goes on from the checkpoint's, and yours is {aside.name}.")
             files.write_text(path, saved)
+        self._tracker.rewind()
         self.write_failures()
 
     def finish(self) -> None:

@@ -8,18 +8,15 @@ from contextlib import closing
 import jax
 from ml_collections import ConfigDict
 
-from crespjax.datasets.images import ImageFolder
 from crespjax.envs.pool import Pool
-from crespjax.envs.specs import Benchmark
 from crespjax.errors import CrespError, SeedFailure, SettingError
 from crespjax.replay.experience import Experience
 from crespjax.replay.overlays import Overlays
 from crespjax.runs import identity, provenance, resuming
 from crespjax.runs.directory import RunDirectory, default_path
-from crespjax.runs.identity import Experiment
 from crespjax.runs.returns import Returns, final_returns
 from crespjax.runs.storage.saver import Saver
-from crespjax.runs.tracking import Tracker
+from crespjax.runs.tracking import Tracker, require_trackers
 from crespjax.settings import validation
 from crespjax.settings.schedule import Schedule
 from crespjax.system.console import Progress, say
@@ -31,7 +28,7 @@ from crespjax.training.evaluation import Evaluator
 from crespjax.training.group import Group
 from crespjax.training.loop import Loop, Parts
 from crespjax.training.memory import plan_memory
-from crespjax.training.preparation import prepare
+from crespjax.training.preparation import Prepared, prepare
 from crespjax.training.recorder import Recorder
 from crespjax.types import Folder
 
@@ -44,9 +41,10 @@ def train(config: ConfigDict, workdir: Folder | None = None, *, allow_changed_co
     """
     config = validation.checked(config)
     with closing(RunDirectory(workdir or default_path(config))) as directory:
-        resuming.keep_floor(directory, config)
-        experiment, benchmark, images = prepare(config)
-        config = experiment.config
+        resuming.keep_choices(directory, config)
+        require_trackers(config)
+        prepared = prepare(config, directory)
+        experiment, config = prepared.experiment, prepared.experiment.config
         if directory.path.exists():
             directory.claim()
         started = resuming.has_started(directory)
@@ -58,7 +56,7 @@ def train(config: ConfigDict, workdir: Folder | None = None, *, allow_changed_co
             if started:
                 resuming.require_continuable(directory, config)
             with _out_of_memory_explained():
-                _train(experiment, benchmark, images, directory, changed_code)
+                _train(prepared, directory, changed_code)
 
     returns = final_returns(directory)
     if returns:
@@ -82,16 +80,12 @@ def _out_of_memory_explained() -> Iterator[None]:
         ) from error
 
 
-def _train(
-    experiment: Experiment,
-    benchmark: Benchmark,
-    images: ImageFolder | None,
-    directory: RunDirectory,
-    changed_code: list[str],
-) -> None:
+def _train(prepared: Prepared, directory: RunDirectory, changed_code: list[str]) -> None:
+    experiment, benchmark, images, inheritance = prepared
     config, was_started = experiment.config, resuming.has_started(directory)
     placement = Placement(len(config.seeds))
     group = Group(config, benchmark.action_size, placement)
+    inheritance.require_fit(group.template.params)
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(closing(Pool(benchmark, len(config.seeds), **config.workers)))
         evaluator = stack.enter_context(closing(Evaluator(config, benchmark, group.actors)))
@@ -100,6 +94,8 @@ def _train(
         if resuming.has_started(directory) != was_started:
             raise SettingError(f"Another process has just trained in {directory.path}. Run the command again.")
         say(f"Device: {placement.describe()} | renderer: {benchmark.renderer} | memory: {plan.describe()}")
+        if source := inheritance.description:
+            say(f"From {config.train.init_from} at step {config.train.init_at:,}: {', '.join(source['parts'])}.")
         overlays = stack.enter_context(closing(Overlays(config, images, placement))) if images else None
         experience = Experience(config, benchmark.action_size, group.span, plan.ring, placement, overlays)
         # An episode's source and first frame are logged at its start, so the journal reaches one episode further back.
@@ -111,17 +107,18 @@ def _train(
         resuming.keep_finished_budget(directory, checkpoint)
         start = provenance.describe_start(benchmark, placement, config.network.dtype, images)
         resuming.open_run(directory, experiment, start | {"changed_code": changed_code})
-        tracker = stack.enter_context(closing(Tracker(config, directory.record()["id"], directory.path)))
-        recorder = Recorder(config.seeds, directory, tracker, Progress())
-        parts = Parts(group, experience, Collector(config, benchmark, pool, experience), evaluator, recorder, saver)
+        tracker = stack.enter_context(closing(Tracker(config, directory)))
+        recorder = Recorder(config.seeds, directory, tracker, Progress(), summary.title(config, experiment.scenes))
+        collector = Collector(config, benchmark, pool, experience)
+        parts = Parts(group, experience, collector, evaluator, recorder, saver, inheritance)
         with deferred_signals() as signals:
             loop = Loop(config, parts, checkpoint, signals)
             del checkpoint  # A host copy of the whole state.
             rollouts = loop.run()
 
-        summary.draw_curve(directory, summary.title(config, experiment.scenes), directory.media / "curve.png")
+        recorder.draw()
         media.write_films(rollouts, directory.media)
         schedule = Schedule(config)
         filmed = rollouts[0].row if rollouts else 0
-        tracker.log_media(config.seeds[filmed], schedule.env_step(schedule.total), directory.media)
+        tracker.log_media(config.seeds[filmed], schedule.env_step(schedule.total))
         recorder.finish()

@@ -1,6 +1,5 @@
 """`probe`: what a run's features hold of the state, and of the distraction (section 6.4)."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from crespjax.errors import SettingError
 from crespjax.policy import Policies, warn_of_changed_code
 from crespjax.runs import files
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.finding import as_paths
 from crespjax.runs.tables import csv_text
 from crespjax.settings.rules import Range, check
 from crespjax.system.console import say
@@ -32,6 +32,7 @@ def probe(
     backgrounds: str | None = None,
     transitions: int = 100_000,
     environments: int = 20,
+    step: int | None = None,
 ) -> list[dict[str, Any]]:
     """Probes every seed of each run on one dataset, which is collected once and kept in the data cache.
 
@@ -40,12 +41,12 @@ def probe(
     """
     check("--transitions", transitions, Range(500, 10_000_000))
     check("--environments", environments, Range(2))
-    runs = [RunDirectory(each) for each in ([workdirs] if isinstance(workdirs, str | os.PathLike) else workdirs)]
+    runs = [RunDirectory(each) for each in as_paths(workdirs)]
     configs = [run.config() for run in runs]
     for run, config in zip(runs, configs, strict=True):
         if keys := [f"env.{key}" for key in SHARED if config.env[key] != configs[0].env[key]]:
             raise SettingError(f"{run.path} and {runs[0].path} differ in {', '.join(keys)}. Probe them apart.")
-    loaded = [Policies(run, None) for run in runs]  # Before the long wait, in case one has no checkpoint.
+    loaded = [Policies(run, None, step) for run in runs]  # Before the long wait, in case one has no checkpoint.
     for run, policies in zip(runs, loaded, strict=True):
         warn_of_changed_code(run, policies.config)
     dataset = open_dataset(runs, distraction, backgrounds, transitions, environments)

@@ -14,10 +14,11 @@ from crespjax.policy import Policies
 
 class Encoder:
     def __init__(self, policies: Policies, row: int) -> None:
-        self._policies, self._row = policies, row
+        self._policies = policies
         self._params = jax.device_put(policies.seed_params(row, policies.agent.encoder_parts))
         objective = make_objective(policies.config.auxiliary.to_dict())
-        self.spectral = objective if isinstance(objective, Spectral) else None
+        self._predictor = policies.seed_params(row, ["auxiliary"]).get("auxiliary")  # A periodic policy has none.
+        self.spectral = objective if isinstance(objective, Spectral) and self._predictor else None
 
     def encode(self, dataset: Dataset, episodes: np.ndarray) -> np.ndarray:
         """Frames [E, T + 1, H, W, 3] -> features [E, T + 1, D]."""
@@ -34,7 +35,7 @@ class Encoder:
 
     def characteristic(self, features: np.ndarray, actions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         """[N, D], [N, T, A], [K, T] -> ψ [N, K, 2]."""
-        objective, params = self.spectral, self._policies.seed_params(self._row, ["auxiliary"])["auxiliary"]
+        objective, params = self.spectral, self._predictor
         assert objective
         predict = jax.vmap(lambda z, a: objective.predict(params, "float32", z, a, jnp.asarray(frequencies)))
         return np.asarray(jax.jit(predict)(features, actions))

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import natsort
@@ -12,6 +12,7 @@ import numpy as np
 
 from crespjax.analysis.report import origins
 from crespjax.analysis.report.results import Result, group
+from crespjax.errors import SettingError
 from crespjax.runs.identity import by_content
 from crespjax.settings.schema import MODES, SETTINGS
 from crespjax.training.summary import partial_sets
@@ -25,7 +26,7 @@ METHOD: tuple[str, ...] = (
     "train.init_steps",
     "train.update_after",
 )
-METHOD += ("data.images", "code")
+METHOD += ("data.images", "train.init_from", "code")
 # The protocol's lesser settings, which a title names only where they are not the defaults.
 LESSER = ("image_size", "frame_stack", "dynamic", "cheap_graphics", "floor", "time_limit")
 USUAL = {key: SETTINGS[key].default for key in (*(f"env.{name}" for name in LESSER), "eval.final_episodes")}
@@ -38,14 +39,15 @@ class Comparison:
 
     title: str
     cells: dict[tuple[str, str], list[Result]]  # By method and task.
+    first: Sequence[str] = ()  # The methods and tasks that the user has put in order.
 
     @property
     def methods(self) -> list[str]:
-        return natsort.natsorted({method for method, _ in self.cells})
+        return self._ordered({method for method, _ in self.cells})
 
     @property
     def tasks(self) -> list[str]:
-        return natsort.natsorted({task for _, task in self.cells})
+        return self._ordered({task for _, task in self.cells})
 
     @property
     def test_envs(self) -> list[str]:
@@ -54,6 +56,19 @@ class Comparison:
 
     def scores(self, method: str, task: str, env: str) -> np.ndarray:
         return np.array([each.scores[env] for each in self.cells.get((method, task), []) if env in each.scores])
+
+    def labelled(self, labels: Mapping[str, str]) -> "Comparison":
+        """With methods and tasks under the user's own names."""
+        cells = {
+            (labels.get(method, method), labels.get(task, task)): pool for (method, task), pool in self.cells.items()
+        }
+        renamed = Comparison(self.title, cells, list(labels.values()))
+        if (len(renamed.methods), len(renamed.tasks)) != (len(self.methods), len(self.tasks)):
+            raise SettingError("--label gives two methods, or two tasks, the same text.")
+        return renamed
+
+    def _ordered(self, names: set[str]) -> list[str]:
+        return list(dict.fromkeys([*(name for name in self.first if name in names), *natsort.natsorted(names)]))
 
 
 def method_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +119,9 @@ def _varying(settings: Sequence[dict[str, Any]]) -> set[str]:
 
 def _protocol(result: Result) -> str:
     episodes = result.settings["eval.final_episodes"] or result.settings["eval.episodes"]
-    scenes = by_content({key: value for key, value in result.scenes.items() if key not in ("action_size", "images")})
+    scenes = by_content(
+        {key: value for key, value in result.scenes.items() if key not in ("action_size", "images", "source")}
+    )
     return json.dumps([[result.settings[key] for key in PROTOCOL], episodes, scenes], sort_keys=True)
 
 

@@ -18,27 +18,59 @@ LATEX = {
 }
 
 
+LEGEND = "{0} is the best of its column, and {1} lies within the best's 95% interval."
+
+
+class Best(str):
+    """A cell that holds the best figure of its column."""
+
+
+class Close(str):
+    """A cell whose figure lies within the best one's interval."""
+
+
+def marked(texts: Sequence[str], values: Sequence[float], lows: Sequence[float]) -> list[str]:
+    """A column's cells. `lows` are the lower ends of the values' intervals. NaN stands for what is missing."""
+    ranked = [(value, low) for value, low in zip(values, lows, strict=True) if value == value]
+    if len(ranked) < 2:
+        return list(texts)
+    best, low = max(ranked, key=lambda pair: pair[0])
+    kinds = (Best if value == best else Close if value >= low else str for value in values)
+    return [kind(text) for kind, text in zip(kinds, texts, strict=True)]
+
+
 class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+
+    @property
+    def has_marks(self) -> bool:
+        return any(isinstance(cell, Best) for row in self.rows for cell in row)
 
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _aligned(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
-    cells = [list(map(escape, row)) for row in (table.header, *table.rows)]
+def _aligned(table: Table, escape: Callable[[str], str], best: str, close: str) -> list[list[str]]:
+    """`best` and `close` are formats for the marked cells."""
+    forms: dict[type, str] = {Best: best, Close: close}
+    cells = [[forms.get(type(cell), "{}").format(escape(cell)) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in cells]
 
 
+def _legend(tables: Sequence[Table], best: str, close: str) -> list[str]:
+    return [LEGEND.format(best, close)] * any(table.has_marks for table in tables)
+
+
 def terminal(tables: Sequence[Table], notes: Sequence[str] = ()) -> str:
     blocks = [
-        [printable(each.title), *("  " + "   ".join(row).rstrip() for row in _aligned(each, printable))]
+        [printable(each.title), *("  " + "   ".join(row).rstrip() for row in _aligned(each, printable, "{} *", "{} +"))]
         for each in tables
     ]
+    notes = [*_legend(tables, "*", "+"), *notes]
     return "\n\n".join("\n".join(lines) for lines in (*blocks, list(map(printable, notes))) if lines) + "\n"
 
 
@@ -48,9 +80,10 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 
     blocks = []
     for table in tables:
-        header, *rows = _aligned(table, escape)
+        header, *rows = _aligned(table, escape, "**{}**", "*{}*")
         lines = (f"| {' | '.join(row)} |" for row in (header, ["-" * len(cell) for cell in header], *rows))
         blocks += [f"### {escape(table.title)}", "\n".join(lines)]
+    blocks += _legend(tables, "**Bold**", "*italic*")
     return "\n\n".join([*blocks, *(f"Note: {escape(note)}" for note in notes)]) + "\n"
 
 
@@ -58,10 +91,15 @@ def latex(tables: Sequence[Table]) -> str:
     def escape(text: str) -> str:
         return printable(text).translate(str.maketrans(LATEX))
 
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:
-        header, *rows = (" & ".join(row) + r" \\" for row in _aligned(table, escape))
-        lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{escape(table.title)}}}"]
+        header, *rows = (
+            " & ".join(row) + r" \\" for row in _aligned(table, escape, r"\textbf{{{}}}", r"\textit{{{}}}")
+        )
+        caption = ". ".join([table.title, *_legend([table], "Bold", "italic")])
+        lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{escape(caption)}}}"]
+        lines += [r"\setbox0\hbox{%"]
         lines += [rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}", r"\toprule", header, r"\midrule", *rows]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
+        lines += [r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\box0}\else\leavevmode\box0\fi", r"\end{table}"]
     return "\n".join(lines) + "\n"

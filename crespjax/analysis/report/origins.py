@@ -14,7 +14,7 @@ SHOWN = ("crespjax", "mujoco", "dm_control", "jax")  # Versions that may differ 
 def label_origins(results: Sequence[Result], method_of: Callable[[Result], object]) -> None:
     """Replaces the paths in each result's settings with labels that are equal where the contents are."""
     for result in results:
-        result.settings = result.settings | {"data.images": _images(result)}
+        result.settings = result.settings | {"data.images": _images(result), "train.init_from": _source(result)}
         if is_own(result.settings["env.task"]):
             result.settings["env.floor"] = "papers"  # It has no effect there.
     for key in EXTENSIONS:
@@ -37,6 +37,10 @@ def differences(pool: Sequence[Result]) -> list[str]:
     values = {name: {start["versions"].get(name) for start in starts} for name in SHOWN}
     values |= {name: {start[name] for start in starts} for name in ("renderer", "products")}
     return [f"{name} {' and '.join(sorted(map(str, each)))}" for name, each in values.items() if len(each) > 1]
+
+
+def _source(result: Result) -> str:
+    return f"#{result.scenes['source']['contents'][0][:6]}" if "source" in result.scenes else ""
 
 
 def _images(result: Result) -> str:

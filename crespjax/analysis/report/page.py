@@ -9,10 +9,11 @@ from typing import NamedTuple
 import jinja2
 
 from crespjax.analysis.report.comparisons import Comparison
-from crespjax.analysis.report.formats import Table
+from crespjax.analysis.report.formats import Best, Close, Table
 
 MEDIA_BYTES = 20 * 2**20  # Of contact sheets and videos, so that the page stays easy to send.
 MEDIA = ("media/scenes.png", "media/policy.mp4")
+MARKS: dict[type, str] = {Best: "best", Close: "close"}  # Classes of the style sheet.
 
 
 class Section(NamedTuple):
@@ -26,6 +27,7 @@ def render(
 ) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     templates.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    templates.filters["mark"] = lambda cell: MARKS.get(type(cell), "")
     filmed = [_filmed(section.comparison) for section in sections]
     shown, room = set(), MEDIA_BYTES
     for _, path in filter(None, itertools.chain(*itertools.zip_longest(*filmed))):  # The comparisons take turns.

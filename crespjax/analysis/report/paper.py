@@ -66,9 +66,14 @@ def beside_the_paper(comparisons: Sequence[Comparison]) -> Table:
     for comparison in comparisons:
         for (method, task), (first, *_) in comparison.cells.items():
             settings = first.settings
-            expected = USUAL | {"train.steps": 500_000, "env.action_repeat": REPEATS.get(task)}
+            expected = USUAL | {"train.steps": 500_000, "env.action_repeat": REPEATS.get(settings["env.task"])}
             if expected.items() <= settings.items() and first.scenes["dataset"] in ("davis", None):
-                cell = (settings["env.distraction"], settings["env.num_sources"], task, _signature(settings))
+                cell = (
+                    settings["env.distraction"],
+                    settings["env.num_sources"],
+                    settings["env.task"],
+                    _signature(settings),
+                )
                 if len(finished := comparison.scores(method, task, "test")):
                     scores[cell] = finished
     rows = [

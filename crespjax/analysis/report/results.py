@@ -1,22 +1,24 @@
 """Reading each seed's results from run directories."""
 
+import copy
 import dataclasses
-import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
-from crespjax.datasets.clips import is_visible
+from ml_collections import ConfigDict
+
 from crespjax.errors import SettingError
-from crespjax.runs import manifest, returns
+from crespjax.runs import evaluations, manifest, returns
 from crespjax.runs.directory import RunDirectory
+from crespjax.runs.evaluations import Evaluation
+from crespjax.runs.finding import walk
 from crespjax.runs.tables import Row
-from crespjax.settings.loading import flatten
+from crespjax.settings.loading import assign, flatten
 from crespjax.settings.schedule import Schedule
 
-INSIDE_A_RUN = ("checkpoints", "evaluations", "media", "policies", "wandb")
 Item = TypeVar("Item")
 
 
@@ -32,10 +34,9 @@ class Result:
     failed: bool
     scores: dict[str, float]  # Mean final return, by environment.
     curves: dict[str, dict[int, float]]  # By environment and step. "train" is the exploring episodes' return.
-
-    @property
-    def scenes(self) -> dict[str, Any]:
-        return self.record["scenes"]
+    scenes: dict[str, Any]
+    end: int  # The budget's last step.
+    evaluations: list[Evaluation] = dataclasses.field(default_factory=list)  # From `evaluate`.
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
@@ -46,38 +47,41 @@ def group(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, l
 
 
 def load(roots: Sequence[Path]) -> tuple[list[Result], list[str]]:
-    """The results, and a note on each run that could not be read."""
+    """The results, and a note on each run or evaluation that could not be used."""
     results: list[Result] = []
+    played: list[Evaluation] = []
     notes: list[str] = []
-    for path in dict.fromkeys(path.resolve() for root in roots for path in _find(root, notes)):
+    for folder, names in walk(roots):
         try:
-            results += _read(RunDirectory(path))
+            if "run.json" in names:
+                results += _read(RunDirectory(folder))
+            elif {evaluations.NAME, "eval.csv"} <= set(names):
+                played.append(evaluations.read(folder))
+            elif manifest.NAME in names:
+                waiting = (
+                    job for name, job in manifest.read(folder).items() if not (folder / name / "run.json").exists()
+                )
+                if count := sum(len(job["seeds"]) for job in waiting):
+                    notes.append(f"{count} seeds of the sweep in {folder} have not started.")
         except (SettingError, OSError) as error:
-            notes.append(f"{path} is left out, because it cannot be read: {error}")
+            notes.append(f"{folder} is left out, because it cannot be read: {error}")
     if not results:
         raise SettingError("\n".join([f"There is no readable run in {', '.join(map(str, roots))}.", *notes]))
+    _attach(played, results, notes)
     return results, notes
 
 
-def _find(root: Path, notes: list[str]) -> Iterator[Path]:
-    if not root.is_dir():
-        raise SettingError(f"{root} is not a folder.")
-    seen = set()
-    for parent, children, names in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        is_new, is_run = folder.resolve() not in seen, "run.json" in names
-        seen.add(folder.resolve())
-        children[:] = sorted(
-            name for name in children if is_new and is_visible(name) and not (is_run and name in INSIDE_A_RUN)
-        )
-        if is_run:
-            yield folder
-        elif "sweep.json" in names and is_new:
-            jobs = manifest.read(folder)
-            if count := sum(
-                len(job["seeds"]) for name, job in jobs.items() if not (folder / name / "run.json").exists()
-            ):
-                notes.append(f"{count} seeds of the sweep in {folder} have not started.")
+def _attach(played: Sequence[Evaluation], results: Sequence[Result], notes: list[str]) -> None:
+    """An evaluation belongs to its run's first budget that reaches its step."""
+    by_path, by_id = group(results, lambda each: each.path), group(results, lambda each: each.record.get("id", ""))
+    for each in played:
+        own = by_path[each.path.parent.parent] or by_id[each.scene.get("run")]
+        if not own:
+            notes.append(f"{each.path} is left out, because its run is not among the folders.")
+        reaching = [result for result in own if result.end >= each.env_step]
+        for result in reaching:
+            if result.end == min(other.end for other in reaching) and result.seed in each.scores:
+                result.evaluations.append(each)
 
 
 def _read(directory: RunDirectory) -> list[Result]:
@@ -91,9 +95,10 @@ def _read(directory: RunDirectory) -> list[Result]:
         if schedule.agent_steps(steps) != schedule.total
     }
     tables |= {config.train.steps: directory.path / "eval.csv"}
-    results = []
+    results, latest = [], config
     for steps, path in tables.items():
         has_ended = finished or steps != config.train.steps
+        config, scenes = (latest, record["scenes"]) if steps == latest.train.steps else _as_then(latest, record, steps)
         episodes = (
             returns.finished_episodes(path, config, record, steps) if has_ended else returns.episodes_so_far(directory)
         )
@@ -115,8 +120,21 @@ def _read(directory: RunDirectory) -> list[Result]:
             else:
                 problem = "" if scores else "not evaluated at its last step"
             scores = {} if problem else scores
-            results.append(Result(directory.path, settings, record, seed, problem, bool(failure), scores, curves))
+            results.append(
+                Result(directory.path, settings, record, seed, problem, bool(failure), scores, curves, scenes, end)
+            )
     return results
+
+
+def _as_then(config: ConfigDict, record: dict[str, Any], steps: int) -> tuple[ConfigDict, dict[str, Any]]:
+    """The config and the scenes with which an earlier budget was evaluated."""
+    if not (then := record.get("earlier_evaluations", {}).get(str(steps))):
+        return config, record["scenes"]
+    config = copy.deepcopy(config)
+    for key, value in then["eval"].items():
+        assign(config, key, tuple(value) if isinstance(value, list) else value)
+    scenes = {key: value for key, value in record["scenes"].items() if key != "modes"}
+    return config, scenes | ({"modes": then["modes"]} if then["modes"] else {})
 
 
 def _scores_and_curves(

@@ -18,6 +18,11 @@ def mean_over_tasks(tasks: Tasks) -> tuple[float, float]:
     return means.mean(), math.hypot(*errors) / len(tasks)
 
 
+def margin(error: float, seeds: int, tasks: int = 1) -> float:
+    """Half the width of Student's 95% interval for a mean over tasks. `seeds` counts those of all tasks."""
+    return error * scipy.stats.t.ppf(0.975, seeds - tasks) if seeds > tasks else math.nan
+
+
 def interquartile_mean(tasks: Tasks) -> tuple[float, float, float]:
     """The mean of the middle half of all scores, and its interval."""
     return _with_interval(lambda tasks: scipy.stats.trim_mean(np.concatenate(tasks, axis=-1), 0.25, axis=-1), tasks)

@@ -2,14 +2,14 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crespjax.analysis.report import statistics
 from crespjax.analysis.report.comparisons import Comparison
-from crespjax.analysis.report.formats import Table
+from crespjax.analysis.report.formats import Table, marked
 
 ALL = "all tasks"
 ENV_NAMES = {"train": "training environments", "test": "test environment"}
@@ -30,6 +30,10 @@ class Estimate(NamedTuple):
         cells = {name: "" if value != value else value for name, value in self._asdict().items()}
         return {"protocol": comparison.title, **cells}
 
+    def lower_end(self, tasks: int) -> float:
+        """Of its 95% interval."""
+        return self.low if self.statistic == "iqm" else self.value - statistics.margin(self.error, self.seeds, tasks)
+
     def text(self) -> str:
         if self.statistic.startswith("improvement"):
             return f"{self.value:.2f}" + f" [{self.low:.2f}, {self.high:.2f}]" * (not math.isnan(self.low))
@@ -46,9 +50,9 @@ def with_error(value: float, error: float) -> str:
     return number(value) + ("" if math.isnan(error) else f" ± {number(error)}")
 
 
-def estimate(comparison: Comparison, baseline: str | None) -> list[Estimate]:
+def estimate(comparison: Comparison, baseline: str) -> list[Estimate]:
     """A figure over all tasks exists only for a method that has scores on every one of them."""
-    tasks, baseline = comparison.tasks, baseline or "drq"
+    tasks = comparison.tasks
     estimates = []
     for method in comparison.methods:
         train = [comparison.scores(method, task, "train") for task in tasks]
@@ -77,26 +81,37 @@ def estimate(comparison: Comparison, baseline: str | None) -> list[Estimate]:
 
 def tabulate(comparison: Comparison, estimates: Sequence[Estimate]) -> list[Table]:
     """For each test environment: the tasks' means, and the figures over all tasks."""
-    found = {(each.method, each.env, each.task, each.statistic): each.text() for each in estimates}
+    found = {(each.method, each.env, each.task, each.statistic): each for each in estimates}
     improvements = {each.statistic for each in estimates if each.statistic.startswith("improvement")}
+
+    def column(env: str, task: str, statistic: str) -> list[str]:
+        own = [found.get((method, env, task, statistic)) for method in comparison.methods]
+        texts = [each.text() if each else "–" for each in own]
+        if task != ALL:
+            texts = [
+                f"{text} ({_census(comparison, method, task)})"
+                for text, method in zip(texts, comparison.methods, strict=True)
+            ]
+        if env == "train" or statistic not in ("mean", "iqm"):
+            return texts
+        tasks = len(comparison.tasks) if task == ALL else 1
+        lows = [each.lower_end(tasks) if each else math.nan for each in own]
+        return marked(texts, [each.value if each else math.nan for each in own], lows)
+
     tables = []
     for env in comparison.test_envs:
         overall = {"Mean": (env, "mean"), "IQM [95%]": (env, "iqm"), "Train": ("train", "mean"), "Gap": (env, "gap")}
         overall |= {f"P({name}) [95%]": (env, name) for name in improvements}
-        by_task, over_tasks = [], []
-        for method in comparison.methods:
-            cells = [
-                f"{found.get((method, env, task, 'mean'), '–')} ({_census(comparison, method, task)})"
-                for task in comparison.tasks
-            ]
-            by_task.append([method, *cells])
-            over_tasks.append(
-                [method, *(found.get((method, where, ALL, name), "–") for where, name in overall.values())]
-            )
-        where = f"{comparison.title}: {ENV_NAMES.get(env, env)}"
-        tables.append(Table(f"{where}, mean ± s.e. (seeds)", ["Method", *comparison.tasks], by_task))
-        tables.append(Table(f"{where}, over all tasks", ["Method", *overall], over_tasks))
+        by_task = {task: column(env, task, "mean") for task in comparison.tasks}
+        over_tasks = {heading: column(where, ALL, name) for heading, (where, name) in overall.items()}
+        title = f"{comparison.title}: {ENV_NAMES.get(env, env)}"
+        tables.append(by_method(comparison, f"{title}, mean ± s.e. (seeds)", by_task))
+        tables.append(by_method(comparison, f"{title}, over all tasks", over_tasks))
     return tables
+
+
+def by_method(comparison: Comparison, title: str, columns: Mapping[str, list[str]]) -> Table:
+    return Table(title, ["Method", *columns], list(map(list, zip(comparison.methods, *columns.values(), strict=True))))
 
 
 def _census(comparison: Comparison, method: str, task: str) -> str:

@@ -22,8 +22,8 @@ class Environment:
 
     def __init__(self, task: Task) -> None:
         self._task, self._domain = task, tasks.domain_of(task.name)
-        self._plain = self._distracted = tasks.load(task.name)
-        self.physics = self._plain.physics
+        self.plain = self._distracted = tasks.load(task.name)
+        self.physics = self.plain.physics
         if task.floor == "papers":
             for texture in range(self.physics.model.ntex):
                 centre_texture(self.physics, texture)
@@ -33,7 +33,7 @@ class Environment:
         self._screen: GreenScreen | None = None
         self._palette: Palette | None = ()  # What the textures show. None: a clip.
         self._source = ""
-        bounds = self._plain.action_spec()
+        bounds = self.plain.action_spec()
         self._middle, self._half_range = (bounds.maximum + bounds.minimum) / 2, (bounds.maximum - bounds.minimum) / 2
         self.action_size = bounds.shape[0]
 
@@ -58,9 +58,9 @@ class Environment:
 
     def reset(self, episode: Episode) -> Step:
         scene, seed, dynamic = episode.scene, episode.distraction_seed, self._task.dynamic
-        self._plain.task.random.seed(episode.task_seed)
+        self.plain.task.random.seed(episode.task_seed)
         self.physics.model.mat_rgba[:] = self._colors
-        self._distracted = self._plain
+        self._distracted = self.plain
         self._source = f"{scene.color or scene.camera:g}"
         self._close_clips()
         self._paint(scene, seed)

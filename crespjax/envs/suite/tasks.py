@@ -12,6 +12,12 @@ TASKS = {f"{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
 ACTION_REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's, which the paper follows.
 
 
+def names_by_domain() -> dict[str, list[str]]:
+    """Without lqr, which has no time limit."""
+    domains = {domain: tasks for domain, tasks in suite.TASKS_BY_DOMAIN.items() if domain != "lqr"}
+    return {domain: [f"{domain}_{task}" for task in tasks] for domain, tasks in sorted(domains.items())}
+
+
 def domain_of(name: str) -> str:
     if name not in TASKS:
         raise unknown("env.task", name, TASKS)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import hashlib
 import json
 import os
 import re
@@ -19,6 +20,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as orbax
 
+from crespjax.datasets.contents import digest
 from crespjax.errors import CrespError, SettingError
 from crespjax.runs.formats import FORMAT_VERSION, require_known_format
 from crespjax.system.console import say
@@ -52,6 +54,10 @@ class Checkpoint(NamedTuple):
 
 def flatten(tree: Tree) -> dict[str, np.ndarray]:
     return {_dotted(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def digest_of(tree: Tree) -> str:
+    return digest((name, hashlib.sha256(x.tobytes()).digest()) for name, x in sorted(flatten(tree).items()))
 
 
 def _dotted(path: Any) -> str:

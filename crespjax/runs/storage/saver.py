@@ -15,12 +15,12 @@ from crespjax.errors import CrespError
 from crespjax.replay import journal
 from crespjax.replay.experience import Experience
 from crespjax.runs.directory import RunDirectory
-from crespjax.runs.storage import checkpoints
+from crespjax.runs.storage import checkpoints, policies
 from crespjax.runs.storage.checkpoints import Checkpoint
 from crespjax.system import host
 from crespjax.system.console import say
 from crespjax.system.placement import Placement, snapshot
-from crespjax.types import Tree
+from crespjax.types import Params, Tree
 
 KEPT = 2  # The newest checkpoint, and one to fall back on.
 BACKLOG = 4  # Writes that may be pending before training waits for the disk.
@@ -31,6 +31,7 @@ class Saver:
 
     def __init__(self, directory: RunDirectory, experience: Experience, placement: Placement, history: int) -> None:
         self._folder, self._replay, self._damaged = directory.checkpoints, directory.replay, directory.damaged
+        self._directory = directory
         self._experience, self._placement, self._history = experience, placement, history
         self._thread = concurrent.futures.ThreadPoolExecutor(1, "checkpoints")
         self._pending: collections.deque[concurrent.futures.Future[None]] = collections.deque()
@@ -53,6 +54,10 @@ class Saver:
             say(f"It is now in {aside}, which you may delete.")
         for path in later:
             path.unlink(missing_ok=True)  # No checkpoint names it.
+        reached = checkpoint.progress["env_step"] if checkpoint else 0
+        for env_step, path in policies.in_folder(self._directory.periodic_policies).items():
+            if env_step > reached:  # Like the tables' later rows, it will be computed again.
+                path.unlink()
         self._saved_at = self._cut_at
         return checkpoint
 
@@ -71,6 +76,14 @@ class Saver:
         self._saved_at = step
         self._cut(step)
         self._submit(self._write_checkpoint, progress | {"segments": self._segments}, snapshot(arrays))
+
+    def keep_policy(self, env_step: int, policy: Params, failed_seeds: list[int], limit: int) -> None:
+        """`policy` must be a snapshot. `limit` is the bytes that all such policies may take."""
+
+        def write() -> None:
+            policies.keep_periodic(self._directory, env_step, self._placement.get(policy), failed_seeds, limit)
+
+        self._submit(write)
 
     def wait(self, backlog: int = 0) -> None:
         while self._pending and (len(self._pending) > backlog or self._pending[0].done()):
