@@ -1,20 +1,32 @@
-"""CRESP-T's loss in a light agent, which is still being tuned. crespt.py is the paper's agent.
+"""CRESP-T's loss in a light agent, for results in minutes. crespt.py is the paper's agent.
 
-docs/method.md gives the reason for each change, and docs/results.md what it scores so far.
+docs/method.md gives the reason for each change, and docs/results.md what it scores.
 """
 
 from ml_collections import ConfigDict
 
 import crespjax
+from crespjax.settings.extensions import is_own
+from crespjax.settings.loading import Derived
+
+
+def _action_repeat(task: str) -> int:
+    """The paper's, but at least 4 on the suite."""
+    return 1 if is_own(task) else 8 if task.startswith("cartpole_") else 4
 
 
 def get_config() -> ConfigDict:
     config = crespjax.get_config("crespt")
     config.name = "crespt_fast"
+    config.env.action_repeat = Derived(_action_repeat, config.env.get_ref("task"))
+    repeat = config.env.get_ref("action_repeat")
+    config.train.init_steps = Derived(lambda steps: max(16_000 // steps, 1), repeat)
+    config.train.init_spread = 2.0
+    config.train.update_after = Derived(lambda steps: max(steps // 4, 1), config.train.get_ref("init_steps") * repeat)
 
     network = config.network
     network.encoder = "light"
-    network.features = 128
+    network.patch = Derived(lambda size: max(size // 20, 1), config.env.get_ref("image_size"))
     network.shared_projection = True
     network.hidden = 256
     network.normalize_heads = True
@@ -23,21 +35,32 @@ def get_config() -> ConfigDict:
 
     augment = config.augment
     augment.views = 1
+    augment.shift_target = False
     augment.strong = "scenery"
     augment.in_place = 0.5
 
     learner = config.learner
+    learner.batch_size = 64
+    learner.updates_per_step = Derived(lambda steps: 2 if steps >= 8 else 1, repeat)
+    learner.n_step = Derived(lambda steps: 2 if steps >= 8 else 3, repeat)
+    learner.discount = 0.98
     learner.huber_delta = 10.0
     learner.actor_value = "mean"
+    learner.target_convolutions = learner.target_acts = True
     learner.target_every = 1
+    learner.target_rate = 0.02
+    learner.encoder_optimizer = "muon"
     learner.warm_up = 200
-    learner.auxiliary_share = 0.5
+    learner.halving = 10_000
+    learner.temperature_learning_rate = 3e-3
+    learner.auxiliary_share = 1.0
+    learner.dynamics_share = 1.5
 
     auxiliary = config.auxiliary
-    auxiliary.length = 3
+    auxiliary.length = 5
     auxiliary.frequencies = 8
     auxiliary.per_window = True
-    auxiliary.spread = 0.25
+    auxiliary.spread = Derived(lambda steps: 2 / steps, repeat)  # A step's reward is at most the action repeat.
     auxiliary.width = 32
     auxiliary.dropout = 0.0
     return config

@@ -21,6 +21,7 @@ class Lookahead(NamedTuple):
     steps: jax.Array  # [B]: how many there are, from 1 to n.
     terminal: jax.Array  # [B]: the last of them truly ended its episode.
     observation: jax.Array  # [B, H, W, 3·stack] bytes: what the last of them led to.
+    actions: jax.Array | None = None  # [B, n, A], zero after the last of them.
 
 
 class Batch(NamedTuple):

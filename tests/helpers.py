@@ -32,8 +32,6 @@ def tiny_settings(name, **changes):
     """Settings under which a shipped config trains in seconds. In `changes`, `__` stands for a dot."""
     keys = crespjax.get_config(name).auxiliary
     predictor = {f"auxiliary.{key}": value for key, value in TINY_AUXILIARY.items() if key in keys}
-    if crespjax.get_config(name).network.encoder == "light":
-        predictor["env.image_size"] = 36  # Its strides leave nothing of less than 28.
     return TINY | predictor | {key.replace("__", "."): value for key, value in changes.items()}
 
 

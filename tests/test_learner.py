@@ -13,6 +13,7 @@ from helpers import assert_close, float64, perturbed, random_batch, tiny
 from ml_collections import ConfigDict
 
 from crespjax.agent.learner import Learner
+from crespjax.agent.optimizers import make_optimizers
 from crespjax.auxiliary import Objective
 from crespjax.fast.tuning import Tuning
 from crespjax.losses import sac
@@ -190,7 +191,7 @@ def test_the_target_bootstraps_from_the_lookahead_with_its_discount():
     steps, rewards = np.arange(8, dtype=np.int32) % 3 + 1, random_batch(1, length=3).rewards
     rewards[np.arange(3) >= steps[:, None]] = 0
     ahead = Lookahead(rewards, steps, np.arange(8) == 5, BATCH.last_observation)
-    target = jax.jit(lambda batch: learner._target(state, batch, state.key))
+    target = jax.jit(lambda batch: learner._target(state, batch, state.key).value)
     unpaid = BATCH._replace(next_observation=ahead.observation, rewards=0 * BATCH.rewards, terminal=np.zeros(8, bool))
     expected = rewards @ 0.99 ** np.arange(3) + ~ahead.terminal * 0.99 ** (steps - 1) * target(unpaid)
     assert_close(target(BATCH._replace(lookahead=ahead)), expected, 1e-5)
@@ -205,7 +206,7 @@ def test_a_joined_auxiliary_gradient_is_its_own_at_a_share_of_the_critics_norm()
     @jax.jit
     def weight(params):
         (features,) = apart._features(params, apart.agent.views(params, BATCH.observation, view_key))
-        target = apart._target(state, BATCH, target_key)
+        target = apart._target(state, BATCH, target_key).value
         critic = jax.grad(lambda z: sac.critic_loss(apart.agent.values(params, z[None], BATCH.actions[:, 0]), target))
         auxiliary = jax.grad(lambda z: apart._auxiliary_loss(state, BATCH, key, params, [z])[0])
         return 0.5 * jnp.linalg.norm(critic(features)) / jnp.linalg.norm(auxiliary(features))
@@ -215,3 +216,52 @@ def test_a_joined_auxiliary_gradient_is_its_own_at_a_share_of_the_critics_norm()
     for part in apart.agent.encoder_parts:
         expected[part] = optax.tree.add_scale(expected[part], scale, own["auxiliary"][part])
     assert_close(jax.jit(joined.gradients)(state, BATCH)[0]["critic"], expected)
+
+
+def test_the_joined_gradient_of_the_light_recipe_equals_its_three_losses_taken_apart():
+    learner = Learner(tiny("crespt_fast", augment__strong="none", augment__padding=0, auxiliary__length=2), 3, Tuning())
+    ahead = Lookahead(BATCH.rewards, np.full(8, 2), BATCH.terminal, BATCH.last_observation, BATCH.actions)
+    batch = BATCH._replace(lookahead=ahead)
+    state = jax.jit(learner.init)(*jax.random.split(jax.random.PRNGKey(0)), batch)
+    state = state._replace(params=perturbed(state.params), target=perturbed(state.target, 0.2))
+    agent, slow = learner.agent, state.params | state.target
+    _, target_key, _, auxiliary_key = jax.random.split(jax.random.fold_in(state.key, 0), 4)
+
+    def expected():
+        later = agent.encode(slow, ahead.observation)
+        action, log_prob = agent.policy(state.params, later[None]).sample(jax.random.split(target_key)[1])
+        future = agent.values(slow, later[None], action).min(1)[0] - jnp.exp(slow["log_temperature"]) * log_prob[0]
+        target = ahead.rewards[:, 0] + 0.98 * ahead.rewards[:, 1] + 0.98**2 * ~ahead.terminal * future
+
+        def critic(z):
+            errors = abs(agent.values(state.params, z[None], BATCH.actions[:, 0]) - target)
+            return jnp.where(errors < 10, errors**2, 20 * errors - 100).mean(-1).sum()
+
+        def characteristic(z):
+            return learner._auxiliary_loss(state, batch, auxiliary_key, state.params, [z])[0]
+
+        def dynamics(z):
+            guess = reference.mlp(state.params["dynamics"]["params"], jnp.hstack([z, *BATCH.actions.swapaxes(0, 1)]))
+            return ((guess - (later - later.mean(0)) / (later.std(0) + 0.01)) ** 2).mean()
+
+        own = {part: state.params[part] for part in agent.encoder_parts}
+        features, pull_back = jax.vjp(lambda own: agent.encode(own, BATCH.observation), own)
+        main, *others = (jax.grad(loss)(features) for loss in (critic, characteristic, dynamics))
+        first, second = (each * jnp.linalg.norm(main) / jnp.linalg.norm(each) for each in others)
+        return pull_back(main + first + 1.5 * second)[0]
+
+    actual = jax.jit(learner.gradients)(state, batch)[0]["critic"]
+    assert_close({part: actual[part] for part in agent.encoder_parts}, jax.jit(expected)())
+
+
+def test_muon_evens_out_the_encoders_steps_and_the_rate_halves():
+    settings = tiny("crespt_fast", learner__warm_up=0, learner__halving=1).learner
+    kernel = np.float32([[10, 0], [0, 1], [0, 0], [0, 0]]).reshape(2, 2, 1, 2)
+    gradients = {"convolutions": kernel, "critics": np.ones((2, 2), np.float32)}
+    optimizer = make_optimizers(settings)["critic"]
+    first, state = optimizer.update(gradients, optimizer.init(gradients), gradients)
+    second, _ = optimizer.update(gradients, state, gradients)
+    large, small = np.linalg.svd(first["convolutions"].reshape(4, 2), compute_uv=False)
+    assert large < 2 * small and np.sqrt(np.square(first["convolutions"]).mean()) == pytest.approx(1e-3, 0.35)
+    np.testing.assert_allclose(first["critics"], -1e-3, 1e-4)
+    assert_close(second, optax.tree.scale(0.5, first))

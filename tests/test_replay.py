@@ -66,7 +66,7 @@ def test_n_step_returns_equal_a_naive_lists(episodes, capacity, stack, length, n
     stored = naive[-capacity:]
     positions = np.arange(40) % len(stored)  # One shape, and so few compilations.
     windows = index.windows(positions, replay.Span(length, with_last, n_step))
-    rewards, discounts = np.asarray(N_STEP_RETURN(*windows.lookahead, 0.9))
+    rewards, discounts = np.asarray(N_STEP_RETURN(*windows.lookahead[:3], 0.9))
     for row, position in enumerate(positions):
         taken = [
             step for step in stored[position : position + n_step] if step["episode"] == stored[position]["episode"]
@@ -74,6 +74,11 @@ def test_n_step_returns_equal_a_naive_lists(episodes, capacity, stack, length, n
         assert rewards[row] == pytest.approx(sum(0.9**t * step["reward"] for t, step in enumerate(taken)), 1e-5)
         assert discounts[row] == pytest.approx(0 if taken[-1]["terminal"] else 0.9 ** len(taken))
         assert ring[windows.slots[row, -stack:]].tolist() == taken[-1]["next"]
+        actions = windows.lookahead[3][row]
+        np.testing.assert_array_equal(
+            actions[: len(taken)], index.windows(positions, replay.Span(n_step)).actions[row, : len(taken)]
+        )
+        assert not actions[len(taken) :].any()
     alone = index.windows(positions, replay.Span(length, with_last))
     np.testing.assert_equal(windows[1:-1], alone[1:-1])
     np.testing.assert_array_equal(windows.slots[:, :-stack], alone.slots)

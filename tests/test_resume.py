@@ -184,7 +184,7 @@ def test_a_stopped_extension_keeps_the_finished_policy_and_scores_and_the_users_
         for run, step in ((reference_run, None), (copied_run, 12_000), (copied_run, None))
     )
     assert finished == kept != newest
-    with pytest.raises(SettingError, match=r"no policy at step 7\. It has \[12000, "):
+    with pytest.raises(SettingError, match=r"no policy at step 7\. It has \[3000, 6000, 9000, 12000, "):
         crespjax.load_policy(copied_run, 5, 7)
     results, _ = load([copied_run])
     assert [(each.settings["train.steps"], each.problem[:10]) for each in results[::2]] == [

@@ -69,7 +69,7 @@ BACKGROUND = "--config.env.distraction=background"
         ("--config.network.encoder=lite", "Did you mean 'light'?"),
         (
             "--config.network.encoder=light --config.network.encoder_options.depth=3",
-            "takes the keys filters, differences",
+            "takes the keys filters, patch, differences",
         ),
         ("--config.augment.strong=scenery --config.augment.strong_options.colour=1", "colour"),
         ("--config.learner.auxiliary_share=1", "set network.shared_projection=True"),
@@ -138,7 +138,7 @@ def test_a_new_setting_is_one_declaration_and_older_runs_still_open(monkeypatch,
     assert "learner.clip=-1.0 is out of range" in capsys.readouterr().err
     with pytest.raises(SystemExit):
         cli.main(["train", "--help"])
-    assert "learner.clip=10.0\n      The largest norm." in capsys.readouterr().out
+    assert "learner.clip=10.0 The largest norm." in " ".join(capsys.readouterr().out.split())
     assert "| `learner.clip` | 10.0 | The largest norm." in settings_table.render()
     for fixture in (runs.ROOT / "tests" / "formats").iterdir():
         assert RunDirectory(fixture).config().learner.clip == 1e9

@@ -124,6 +124,8 @@ def test_scenery_recolours_a_samples_frames_alike_and_its_pattern_moves():
     np.testing.assert_allclose(colored[..., :3], colored[..., 6:], atol=1e-3)
     assert abs(colored - still).mean() > 10 and abs(covered[..., :3] - covered[..., 6:]).mean() > 1
     assert abs(covered - still).max() <= 255 / 2
+    moves = abs(np.diff(change(KEY, still, 1.0, 0.5).reshape(11, -1, 3, 3), axis=2)).max(axis=(1, 2, 3)) > 1e-3
+    assert moves.tolist() == [False] * 5 + [True] * 6
     assert 0 <= min(colored.min(), covered.min()) <= max(colored.max(), covered.max()) <= 255.001
 
 

@@ -128,8 +128,8 @@ def test_replay_holds_what_the_environments_gave(tmp_path, monkeypatch):
 def test_a_seed_that_turns_nan_fails_alone(reference_run, tmp_path, monkeypatch, capsys):
     init = Group.init
 
-    def poisoned(group):
-        state = group.placement.get(init(group))
+    def poisoned(group, given):
+        state = group.placement.get(init(group, given))
         critics = jax.tree.map(lambda x: np.stack([np.nan * x[0], x[1]]), state.params["critics"])
         return group.placement.put(state._replace(params=state.params | {"critics": critics}))
 

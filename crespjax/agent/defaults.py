@@ -10,6 +10,7 @@ from crespjax.agent.augmentations import Augmentation
 from crespjax.auxiliary import objective_class
 from crespjax.fast.tuning import Tuning
 from crespjax.networks.encoders import make_encoder
+from crespjax.settings.extensions import is_own
 from crespjax.settings.loading import assign, flatten
 
 
@@ -21,11 +22,12 @@ def objective_defaults(name: str) -> dict[str, Any]:
 def defaults(config: ConfigDict) -> dict[str, Any]:
     """By dotted key."""
     encoder = _of_fields(make_encoder(config.network.to_dict(), Tuning()))
+    given = {"name", "parent", *(() if is_own(config.network.encoder) else config.network)}
     parameters = inspect.signature(Augmentation(config.augment.to_dict()).function).parameters
     strong = {name: each.default for name, each in parameters.items() if name not in (*config.augment, "images")}
     return (
         objective_defaults(config.auxiliary.objective)
-        | _plain("network.encoder_options", {name: encoder[name] for name in encoder.keys() - {"name", "parent"}})
+        | _plain("network.encoder_options", {name: encoder[name] for name in encoder.keys() - given})
         | _plain("augment.strong_options", strong)
     )
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import optax
 from ml_collections import ConfigDict
 
 from crespjax.agent.augmentations import Augmentation
+from crespjax.agent.optimizers import make_optimizers
 from crespjax.agent.wiring import Agent
 from crespjax.auxiliary import Inputs, make_objective
 from crespjax.errors import SettingError
@@ -17,13 +18,15 @@ from crespjax.fast.shared_pass import evaluated_once
 from crespjax.fast.tuning import Tuning
 from crespjax.losses import sac
 from crespjax.losses.balance import balanced_copies
+from crespjax.losses.dynamics import dynamics_loss
+from crespjax.networks.layers import MLP
 from crespjax.types import Batch, Lookahead, Metrics, Params, Tree
 
 Views = list[jax.Array]  # The encoder's output for each view of a batch.
 Loss = Callable[[Params, Views], tuple[jax.Array, Metrics]]
 
 Sample = Callable[[Params], tuple[jax.Array, jax.Array]]  # The policy's actions, and their log-probabilities.
-LOSSES = ("critic_loss", "actor_loss", "temperature_loss", "auxiliary_loss")
+LOSSES = ("critic_loss", "actor_loss", "temperature_loss", "auxiliary_loss", "dynamics_loss")
 TAKEN_NAMES = {*LOSSES, "q_value", "entropy", "temperature", "feature_spread", "saturated_share", "train_return"}
 TAKEN_NAMES |= {"seed", "env_step", "updates", "seconds", "critic_step_size", "auxiliary_step_size"}
 
@@ -39,6 +42,13 @@ class State(NamedTuple):
     updates: jax.Array
 
 
+class Target(NamedTuple):
+    """What the slow networks make of the observation n steps on."""
+
+    value: jax.Array  # [B], with the rewards on the way.
+    features: jax.Array  # [B, D].
+
+
 class Learner:
     """`init` and `update`, ready for `jax.jit` and `jax.vmap`."""
 
@@ -47,21 +57,17 @@ class Learner:
         self.agent = agent = Agent(config, action_size, tuning)
         self.augmentation, self._in_place = Augmentation(config.augment.to_dict()), config.augment.in_place
         self.objective = make_objective(config.auxiliary.to_dict())
-        self._sources = config.env.num_sources
+        self._sources, self._shift_target = config.env.num_sources, config.augment.shift_target
         self.target_parts = ["critic_projection", "critics"] + ["convolutions"] * settings.target_convolutions
-        # Each loss has its own Adam and moves only its own parts.
+        # Each loss has its own optimiser and moves only its own parts.
         self.parts = {
             "critic": ["convolutions", "critic_projection", "critics"],
             "actor": ["actor"] if config.network.shared_projection else ["actor", "actor_projection"],
             "temperature": ["log_temperature"],
         }
-        rate = settings.learning_rate
-        adam = optax.adam(optax.linear_schedule(0.0, rate, settings.warm_up) if settings.warm_up else rate)
-        self.optimizers = {
-            "critic": adam,
-            "actor": _every(settings.actor_every, adam),
-            "temperature": _every(settings.actor_every, optax.adam(settings.temperature_learning_rate, b1=0.5)),
-        }
+        self.optimizers = make_optimizers(settings)
+        self._dynamics = MLP(config.network.hidden, 1, config.network.features) if settings.dynamics_share else None
+        self.parts["critic"] += ["dynamics"] * bool(self._dynamics)
         # Under one Adam the critic drowns the auxiliary loss, unless their gradients are balanced.
         self._joined = bool(self.objective and settings.auxiliary_share)
         if self._joined:
@@ -80,6 +86,9 @@ class Learner:
         if self.objective:
             inputs = self._clean_inputs(params, batch, auxiliary_key)
             params["auxiliary"] = self.objective.initial_params(auxiliary_key, inputs)
+        if self._dynamics:
+            features = self.agent.encode(params, batch.observation)
+            params["dynamics"] = self._dynamics.init(jax.random.fold_in(agent_key, 1), _with_actions(features, batch))
         params |= given or {}
         auxiliary = self.objective.initial_state(self._encoder(params)) if self.objective else ()
         optimizers = {name: self.optimizers[name].init(_pick(params, parts)) for name, parts in self.parts.items()}
@@ -148,44 +157,63 @@ class Learner:
         if not (self.augmentation and self._in_place):
             return self.agent.views(params, batch.observation, key)
         count = max(round(self._in_place * len(batch.observation)), 1)
-        halves = zip(self._augmented(batch, key, count), self.agent.shift.images(batch.observation, key), strict=True)
-        return [
-            jnp.concatenate([self.agent.maps(params, part) for part in (strong, clean[count:]) if len(part)])
-            for strong, clean in halves
-        ]
+        views = self.agent.shift.images(batch.observation, key)
+        halves = zip(self._augmented(views, batch, key, count), views, strict=True)
+        return [self.agent.maps(params, jnp.concatenate([strong, clean[count:]])) for strong, clean in halves]
 
-    def _augmented(self, batch: Batch, key: jax.Array, count: int | None = None) -> list[jax.Array]:
+    def _augmented(self, views: Views, batch: Batch, key: jax.Array, count: int | None = None) -> list[jax.Array]:
         """The first `count` images of each shifted view, after the strong augmentation."""
-        views = enumerate(self.agent.shift.images(batch.observation, key))
-        return [self.augmentation(jax.random.fold_in(key, 2 + n), view[:count], batch.overlay) for n, view in views]
+        keys = (jax.random.fold_in(key, 2 + number) for number in range(len(views)))
+        return [self.augmentation(own, view[:count], batch.overlay) for own, view in zip(keys, views, strict=True)]
 
-    def _target(self, state: State, batch: Batch, key: jax.Array) -> jax.Array:
+    def _target(self, state: State, batch: Batch, key: jax.Array) -> Target:
         view_key, action_key = jax.random.split(key)
-        agent, online, slow = self.agent, state.params, state.params | state.target
-        one_step = Lookahead(batch.rewards[:, :1], jnp.ones_like(batch.source), batch.terminal, batch.next_observation)
-        ahead = batch.lookahead or one_step
-        views = agent.views(online, ahead.observation, view_key)
-        actions, log_prob = agent.policy(online, jnp.stack(self._features(online, views))).sample(action_key)
-        if "convolutions" in state.target:
-            views = agent.views(slow, ahead.observation, view_key)
-        values = agent.values(slow, agent.critic_features(slow, views), actions)
+        agent, online, slow, ahead = self.agent, state.params, state.params | state.target, _lookahead(batch)
+
+        def encoded(params: Params) -> Views:
+            if self._shift_target:
+                return agent.views(params, ahead.observation, view_key)
+            return [agent.maps(params, ahead.observation)]
+
+        acting = slow if self.settings.target_acts else online
+        views = encoded(acting)
+        actions, log_prob = agent.policy(online, jnp.stack(self._features(acting, views))).sample(action_key)
+        if "convolutions" in state.target and acting is online:
+            views = encoded(slow)
+        features = agent.critic_features(slow, views)
+        values, temperature = agent.values(slow, features, actions), jnp.exp(online["log_temperature"])
         reward, discount = sac.n_step_return(ahead.rewards, ahead.steps, ahead.terminal, self.settings.discount)
-        return sac.soft_target(reward, discount, values, log_prob, jnp.exp(online["log_temperature"]))
+        return Target(sac.soft_target(reward, discount, values, log_prob, temperature), features[0])
 
     def _critic_loss(
-        self, batch: Batch, target: jax.Array, view_key: jax.Array, auxiliary_loss: Loss, params: Params, views: Views
+        self, batch: Batch, target: Target, view_key: jax.Array, auxiliary_loss: Loss, params: Params, views: Views
     ) -> tuple[jax.Array, Metrics]:
+        """With the losses whose gradients join the critic's at its features."""
         strong = []
         if self.augmentation and not self._in_place:  # They regress on the same target, which is SVEA's F + R.
-            strong = [self.agent.maps(params, images) for images in self._augmented(batch, view_key)]
-        features = self.agent.critic_features(params, views + strong)
-        auxiliary: tuple[jax.Array, Metrics] = jnp.zeros(()), {}
-        if self._joined:
-            features, copy = balanced_copies(features, self.settings.auxiliary_share)
-            auxiliary = auxiliary_loss(params, list(copy[: len(views)]))
+            shifted = self.agent.shift.images(batch.observation, view_key)
+            strong = [self.agent.maps(params, images) for images in self._augmented(shifted, batch, view_key)]
+        joined: list[tuple[float, Loss]] = [(self.settings.auxiliary_share, auxiliary_loss)] * self._joined
+        if self._dynamics:
+            joined.append((self.settings.dynamics_share, functools.partial(self._dynamics_loss, batch, target)))
+        features, *copies = balanced_copies(
+            self.agent.critic_features(params, views + strong), tuple(share for share, _ in joined)
+        )
         values = self.agent.values(params, features, batch.actions[:, 0])
-        loss = sac.critic_loss(values, target, self.settings.huber_delta)
-        return loss + auxiliary[0], {"critic_loss": loss, "q_value": values.mean(), **auxiliary[1]}
+        total = sac.critic_loss(values, target.value, self.settings.huber_delta)
+        metrics = {"critic_loss": total, "q_value": values.mean()}
+        for (_, other_loss), copy in zip(joined, copies, strict=True):
+            loss, scalars = other_loss(params, list(copy[: len(views)]))
+            total, metrics = total + loss, metrics | scalars
+        return total, metrics
+
+    def _dynamics_loss(
+        self, batch: Batch, target: Target, params: Params, features: list[jax.Array]
+    ) -> tuple[jax.Array, Metrics]:
+        assert self._dynamics
+        prediction: Any = self._dynamics.apply(params["dynamics"], _with_actions(features[0], batch))
+        loss = dynamics_loss(prediction, target.features)
+        return loss, {"dynamics_loss": loss}
 
     def _actor_loss(self, sample: Sample, params: Params, views: Views) -> tuple[jax.Array, Metrics]:
         actions, log_prob = sample(params)
@@ -226,6 +254,19 @@ class Learner:
         return _pick(params, self.agent.encoder_parts)
 
 
+def _lookahead(batch: Batch) -> Lookahead:
+    steps = jnp.ones_like(batch.source)
+    return batch.lookahead or Lookahead(
+        batch.rewards[:, :1], steps, batch.terminal, batch.next_observation, batch.actions[:, :1]
+    )
+
+
+def _with_actions(features: jax.Array, batch: Batch) -> jax.Array:
+    actions = _lookahead(batch).actions
+    assert actions is not None
+    return jnp.concatenate([features, actions.reshape(len(features), -1)], axis=1)
+
+
 def _own_names(metrics: Metrics) -> Metrics:
     """An objective's metric must not take the place of another column."""
     if taken := sorted(metrics.keys() & TAKEN_NAMES):
@@ -235,10 +276,6 @@ def _own_names(metrics: Metrics) -> Metrics:
 
 def _pick(params: Params, parts: list[str]) -> Params:
     return {part: params[part] for part in parts}
-
-
-def _every(period: int, optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
-    return optimizer if period == 1 else optax.conditionally_mask(optimizer, lambda step: step % period == 0)
 
 
 def _root_mean_square(tree: Tree) -> jax.Array:

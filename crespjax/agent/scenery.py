@@ -1,4 +1,4 @@
-"""A strong augmentation that needs no data: random colours, under a random pattern that drifts from frame to frame."""
+"""A strong augmentation that needs no data: random colours, or a random pattern that drifts from frame to frame."""
 
 import jax
 import jax.numpy as jnp
@@ -9,34 +9,44 @@ CELLS = 12  # Random values along each side of the pattern.
 
 
 def scenery(key: jax.Array, observations: jax.Array, color: float = 1.0, opacity: float = 0.5) -> jax.Array:
-    """Each sample's strengths are uniform, up to `color` and `opacity`."""
+    """Recolours half the samples and covers the others, at strengths that are uniform up to `color` and `opacity`.
+
+    Both at once would often hide the agent. If either is 0, every sample gets the other.
+    """
     count, height, width, channels = observations.shape
+    recolored = count * bool(color) if not (color and opacity) else count // 2
+    covered = count - recolored
+    noise_key, uniform_key = jax.random.split(key)
+    # Drawn at once, since each call of the generator costs as much as changing an image.
+    strengths, shapes, cells = jnp.split(jax.random.uniform(uniform_key, (count, 6 + 6 * CELLS**2)), [1, 6], axis=1)
 
-    def change(key: jax.Array, rows: jax.Array) -> jax.Array:
-        color_key, pattern_key, strength_key = jax.random.split(key, 3)
-        strength, cover = jax.random.uniform(strength_key, (2,)) * jnp.array([color, opacity])
-        rows = recolor(color_key, rows, strength)
-        return (
-            (1 - cover) * rows + cover * drifting_pattern(pattern_key, height, width, channels // 3)
-            if opacity
-            else rows
+    def cover(rows: jax.Array, share: jax.Array, shape: jax.Array, cells: jax.Array) -> jax.Array:
+        return (1 - share) * rows + share * drifting_pattern(cells, shape, height, width, channels // 3)
+
+    parts = []
+    if recolored:
+        noise = jax.random.normal(noise_key, (recolored, 4, 3))
+        parts.append(map_images(recolor, observations[:recolored], color * strengths[:recolored, 0], noise))
+    if covered:
+        parts.append(
+            map_images(
+                cover, observations[recolored:], opacity * strengths[recolored:, 0], shapes[:covered], cells[:covered]
+            )
         )
+    return jnp.concatenate(parts)
 
-    return map_images(change, jax.random.split(key, count), observations)
 
-
-def recolor(key: jax.Array, rows: jax.Array, strength: jax.Array) -> jax.Array:
+def recolor(rows: jax.Array, strength: jax.Array, noise: jax.Array) -> jax.Array:
     """Around grey, RGB -> RGB·M + c, where M = (1 - u)·I + 0.7·u·N(0, 1) and c = 32·u·N(0, 1) at the strength u."""
-    noise = strength * jax.random.normal(key, (4, 3))
+    noise = strength * noise
     matrix = (1 - strength) * jnp.eye(3) + 0.7 * noise[:3]
-    return jnp.clip(map_colors(rows, matrix, 128 * (1 - matrix.sum(axis=0)) + 32 * noise[3]), 0, 255)
+    return map_colors(rows, matrix, 128 * (1 - matrix.sum(axis=0)) + 32 * noise[3])
 
 
-def drifting_pattern(key: jax.Array, height: int, width: int, frames: int) -> jax.Array:
+def drifting_pattern(cells: jax.Array, shape: jax.Array, height: int, width: int, frames: int) -> jax.Array:
     """Blobs of random colour, size and sharpness, which slide and change from frame to frame: [H, W·3·frames]."""
-    cell_key, shape_key = jax.random.split(key)
-    middle, trend = jax.random.uniform(cell_key, (2, CELLS, CELLS, 1, 3), minval=-1)
-    tall, wide, change, slide, sharpness = jax.random.uniform(shape_key, (5,))
+    middle, trend = 2 * cells.reshape(2, CELLS, CELLS, 1, 3) - 1
+    tall, wide, change, slide, sharpness = shape
     time = jnp.arange(frames) - (frames - 1) / 2
     cells = middle + 0.5 * change * time[:, None] * trend
 

@@ -7,10 +7,17 @@ import jax
 import jax.numpy as jnp
 
 
-def map_images(function: Callable[[jax.Array, jax.Array], jax.Array], keys: jax.Array, images: jax.Array) -> jax.Array:
-    """`function(key, rows)` for each image [H, W, C] as rows [H, W·C]. The loop also keeps XLA from undoing that."""
-    rows = images.reshape(*images.shape[:2], -1)
-    return jax.lax.map(lambda pair: function(*pair), (keys, rows), batch_size=8).reshape(images.shape)
+def map_images(function: Callable[..., jax.Array], images: jax.Array, *others: jax.Array) -> jax.Array:
+    """`function(rows, *others)` for each image [H, W, C] as rows [H, W·C], rounded to bytes.
+
+    The loop keeps XLA from undoing that shape, and the floats in the cache.
+    """
+
+    def change(each: tuple[jax.Array, ...]) -> jax.Array:
+        return _bytes(function(each[0].astype(jnp.float32), *each[1:]))
+
+    rows = _bytes(images.reshape(*images.shape[:2], -1))
+    return jax.lax.map(change, (rows, *others), batch_size=4).reshape(images.shape)
 
 
 def map_colors(rows: jax.Array, matrix: jax.Array, offset: jax.Array) -> jax.Array:
@@ -19,3 +26,7 @@ def map_colors(rows: jax.Array, matrix: jax.Array, offset: jax.Array) -> jax.Arr
     together = math.gcd(triples, 12)
     mixed = rows.reshape(-1, 3 * together) @ jnp.kron(jnp.eye(together), matrix)
     return mixed.reshape(rows.shape) + offset @ jnp.tile(jnp.eye(3), triples)
+
+
+def _bytes(x: jax.Array) -> jax.Array:
+    return (jnp.clip(x, 0, 255) + 0.5).astype(jnp.uint8)

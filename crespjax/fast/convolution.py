@@ -8,9 +8,11 @@ import jax.numpy as jnp
 
 from crespjax.fast import chunks, groups
 from crespjax.fast.tuning import Tuning
+from crespjax.fast.windows import windows
 
 Weights = list[tuple[jax.Array, jax.Array]]  # A square kernel and a bias for each layer.
 Scale = Callable[[jax.Array], jax.Array]  # From pixels, which may be bytes, to the first layer's input.
+SMALL_SIDE = 24  # Maps up to this wide have their windows gathered.
 
 
 def convolve(weights: Weights, strides: Sequence[int], scale: Scale, images: jax.Array, tuning: Tuning) -> jax.Array:
@@ -38,7 +40,7 @@ def _matrix_stack(strides: Sequence[int], scale: Scale, weights: Weights, images
     (kernel, bias), *others = weights
     x = _relu(_patch_product(strides[0], scale, images, kernel) + bias)
     for (kernel, bias), stride in zip(others, strides[1:], strict=True):
-        if (len(kernel), stride) == (3, 1):
+        if (len(kernel), stride) == (3, 1) and x.shape[1] > SMALL_SIDE:
             x = _unit_stride(x, kernel, bias)
         else:
             x = _relu(_patch_product(stride, jnp.asarray, x, kernel) + bias)
@@ -72,6 +74,8 @@ def _patch_product(stride: int, scale: Scale, x: jax.Array, kernel: jax.Array) -
         cells = x.shape[1] // size
         rows = x[:, : cells * size, : cells * size].reshape(len(x), cells, size, cells, -1)
         patches = scale(jnp.concatenate([rows[:, :, row] for row in range(size)], axis=-1)).astype(kernel.dtype)
+    elif x.shape[1] <= SMALL_SIDE:
+        patches = windows(x.shape[1], size, stride, scale(x).astype(kernel.dtype))
     else:
         patches = _taps(_taps(scale(x).astype(kernel.dtype), 2, stride, size), 1, stride, size)
     return patches @ kernel.reshape(-1, kernel.shape[-1])

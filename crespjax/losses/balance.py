@@ -1,4 +1,4 @@
-"""Weighing a second loss by the size of its gradient, which depends far less on the task than its value does."""
+"""Weighing further losses by the size of their gradients, which depends far less on the task than their values do."""
 
 import functools
 
@@ -7,14 +7,15 @@ import jax.numpy as jnp
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
-def balanced_copies(x: jax.Array, share: float) -> tuple[jax.Array, jax.Array]:
-    """x twice. The gradient that returns through the second is rescaled to `share` of the norm of the first's."""
-    return x, x
+def balanced_copies(x: jax.Array, shares: tuple[float, ...]) -> tuple[jax.Array, ...]:
+    """x, and a copy for each share, whose gradient is rescaled to that share of the norm of the first's."""
+    return (x,) * (1 + len(shares))
 
 
-def _join(share: float, _: None, gradients: tuple[jax.Array, jax.Array]) -> tuple[jax.Array]:
-    main, other = gradients
-    return (main + share * jnp.linalg.norm(main) / (jnp.linalg.norm(other) + 1e-12) * other,)
+def _join(shares: tuple[float, ...], _: None, gradients: tuple[jax.Array, ...]) -> tuple[jax.Array]:
+    main, *others = gradients
+    directions = (share * other / (jnp.linalg.norm(other) + 1e-12) for share, other in zip(shares, others, strict=True))
+    return (main + jnp.linalg.norm(main) * sum(directions),)
 
 
-balanced_copies.defvjp(lambda x, share: ((x, x), None), _join)
+balanced_copies.defvjp(lambda x, shares: (balanced_copies(x, shares), None), _join)

@@ -83,12 +83,13 @@ class Light(ConvolutionStack):
     """A fourteenth of the operations of the paper's encoder. Its outputs are centred, so that Φ does not collapse."""
 
     filters: int
+    patch: int = 4
     differences: float = 2.0  # The first layer reads the newest frame, and this times each change. 0: the frames.
     shift_stride = None  # Their mean depends on the whole view.
 
     @property
     def layers(self) -> Sequence[Layer]:
-        return [Layer(4, 4, self.filters), Layer(3, 2, self.filters), Layer(3, 1, self.filters)]
+        return [Layer(self.patch, self.patch, self.filters), Layer(3, 2, self.filters), Layer(3, 1, self.filters)]
 
     @staticmethod
     def scale(images: jax.Array) -> jax.Array:

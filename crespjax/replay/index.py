@@ -32,7 +32,7 @@ class Windows(NamedTuple):
     terminal: Any
     complete: Any
     source: Any
-    lookahead: Any = None  # Its rewards, steps and terminal.
+    lookahead: Any = None  # Its rewards, steps, terminal and actions.
 
 
 def frame_slots(capacity: int, stack: int, episode_length: int) -> int:
@@ -93,7 +93,8 @@ class Replay:
         if span.n_step > 1:
             ahead, counted = self._following(positions, span.n_step)
             stacks.append(self._last_stack(ahead))
-            lookahead = np.where(counted, ahead["reward"], 0), counted.sum(1, np.int32), ahead["terminal"][:, -1]
+            rewards, actions = np.where(counted, ahead["reward"], 0), np.where(counted[..., None], ahead["action"], 0)
+            lookahead = rewards, counted.sum(1, np.int32), ahead["terminal"][:, -1], actions
         slots = (np.maximum(np.concatenate(stacks, axis=1), rows["first_frame"][:, :1]) % self._slots).astype(np.int32)
         first = rows[:, 0]
         return Windows(
@@ -120,6 +121,9 @@ def stack_frames(frames: jax.Array) -> jax.Array:
 def assemble(windows: Windows, frames: jax.Array, stack: int) -> Batch:
     """The batch, given the frames [B, slots, H, W, 3] that `windows.slots` names."""
     further = [stack_frames(frames[:, start : start + stack]) for start in range(stack + 1, frames.shape[1], stack)]
-    lookahead = windows.lookahead and Lookahead._make((*windows.lookahead, further.pop()))
+    lookahead = None
+    if windows.lookahead:
+        rewards, steps, terminal, actions = windows.lookahead
+        lookahead = Lookahead(rewards, steps, terminal, further.pop(), actions)
     now, following = stack_frames(frames[:, :stack]), stack_frames(frames[:, 1 : stack + 1])
     return Batch(now, following, further[0] if further else None, *windows[1:-1], lookahead=lookahead)

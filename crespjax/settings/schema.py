@@ -61,6 +61,9 @@ SETTINGS = {
     # The schedule.
     "train.steps": Setting(500_000, COUNT, "The budget, over all training environments together.", free=True),
     "train.init_steps": Setting(1_000, COUNT, "Agent steps of random actions."),
+    "train.init_spread": Setting(
+        None, POSITIVE, "Random actions are tanh of a Gaussian this wide, if given. None means uniform ones."
+    ),
     "train.update_after": Setting(
         None, COUNT, "Environment steps before the first update. None means when the random actions end."
     ),
@@ -94,6 +97,7 @@ SETTINGS = {
     "network.encoder": Setting("convolutions", str, "convolutions (the paper's), light, or your own."),
     "network.convolutions": Setting(4, DEPTH, "3×3 layers in the paper's encoder. The first has stride 2."),
     "network.filters": Setting(32, Range(1, 1024), "In each convolution of a shipped encoder."),
+    "network.patch": Setting(4, Range(1, 64), "The side of the patches that the light encoder's first layer reads."),
     "network.features": Setting(64, Range(2, WIDTH.high), "The size of Φ(o)."),
     "network.hidden": Setting(1024, WIDTH, "Units in each hidden layer of the actor and the critics."),
     "network.hidden_layers": Setting(2, DEPTH, "In the actor and in each critic."),
@@ -106,6 +110,7 @@ SETTINGS = {
     "network.dtype": Setting("float32", ("float32", "bfloat16"), "Of the products of the encoder and the predictor."),
     "augment.padding": Setting(0, COUNT_OR_ZERO, "The largest random shift, in pixels."),
     "augment.views": Setting(1, DEPTH, "Shifted views of the observation, and of the critic's next one."),
+    "augment.shift_target": Setting(True, bool, "The critic's target reads shifted views too."),
     "augment.share_pass": Setting(True, bool, "Views share one pass of the encoder, if the encoder allows it."),
     "augment.strong": Setting(
         "none", str, "A strong augmentation: none, overlay, convolution, scenery, or your own.", cleared="none"
@@ -122,6 +127,11 @@ SETTINGS = {
     "learner.actor_value": Setting("min", ("min", "mean"), "What the actor maximises, of the two critics."),
     "learner.learning_rate": Setting(1e-3, POSITIVE, "Of the critic's and the actor's Adam."),
     "learner.warm_up": Setting(0, COUNT_OR_ZERO, "Updates over which that rate rises from zero."),
+    "learner.halving": Setting(None, COUNT, "After u updates, that rate is divided by 1 + u / halving, if given."),
+    "learner.encoder_optimizer": Setting("adam", ("adam", "muon"), "Of the encoder's matrices, for the critic's loss."),
+    "learner.dynamics_share": Setting(
+        None, POSITIVE, "Adds a loss for predicting the target's features, at this share of the critic's gradient."
+    ),
     "learner.auxiliary_share": Setting(
         None,
         POSITIVE,
@@ -133,6 +143,9 @@ SETTINGS = {
     "learner.target_rate": Setting(0.01, SHARE, "τ, how far the target networks move in a step."),
     "learner.target_every": Setting(2, COUNT, "Updates between steps of the target networks."),
     "learner.target_convolutions": Setting(False, bool, "The encoder has a target copy too, as in published DrQ."),
+    "learner.target_acts": Setting(
+        False, bool, "The target's action is chosen from that copy too, which saves a pass."
+    ),
     "auxiliary.objective": Setting("none", str, "none, a shipped config's objective, or your own.", cleared="none"),
     "workers.count": Setting(
         None, COUNT, "Most processes for training, and for evaluation. None means by the seeds and cores.", free=True

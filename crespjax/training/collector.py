@@ -22,11 +22,15 @@ class Collector:
         self._episodes = [0] * len(self._seeds)  # Finished so far.
         self._returns = [0.0] * len(self._seeds)  # Of the open ones.
         self._actions: list[list[list[float]]] = [[] for _ in self._seeds]  # Of the open ones.
-        self._has_warned = False
+        self._spread, self._has_warned = config.train.init_spread, False
 
     def random_actions(self, step: int) -> np.ndarray:
         generators = (streams.generator(seed, streams.Purpose.RANDOM_ACTIONS, step) for seed in self._seeds)
-        return np.array([random.uniform(-1, 1, self._benchmark.action_size) for random in generators], np.float32)
+        size, spread = self._benchmark.action_size, self._spread
+        actions = [
+            np.tanh(each.normal(0, spread, size)) if spread else each.uniform(-1, 1, size) for each in generators
+        ]
+        return np.array(actions, np.float32)
 
     def begin(self, rows: Iterable[int]) -> None:
         self._experience.begin({row: (self._source(row), step.frame) for row, step in self._reset(rows).items()})

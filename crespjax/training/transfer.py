@@ -72,5 +72,5 @@ def _parts(config: ConfigDict, theirs: ConfigDict, same_actions: bool, present: 
         raise SettingError(f"train.init_from has another encoder: its {key} is {old[key]!r}, and not {new[key]!r}.")
     if not same_actions or any(key.startswith("network.") for key in differing):
         return {"convolutions": "convolutions", policy_projection(config): policy_projection(theirs)}
-    same_objective = not any(key.startswith("auxiliary.") for key in differing)
-    return {part: part for part in present if part != "auxiliary" or same_objective}
+    made_for = {"auxiliary": ("auxiliary.",), "dynamics": ("learner.dynamics_share", "learner.n_step")}
+    return {part: part for part in present if not any(key.startswith(made_for.get(part, ())) for key in differing)}

@@ -24,6 +24,7 @@ METHOD: tuple[str, ...] = (
     "auxiliary.",
     "replay.capacity",
     "train.init_steps",
+    "train.init_spread",
     "train.update_after",
 )
 METHOD += ("data.images", "train.init_from", "code")
