@@ -11,6 +11,7 @@ import crespjax
 from crespjax import listing
 from crespjax.errors import SettingError, exit_status, unknown
 from crespjax.settings.loading import flatten, get_config, override
+from crespjax.system import host
 from crespjax.system.console import encodable
 
 PREFIX = "--config."
@@ -27,6 +28,7 @@ AXES = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    host.collect_less_often()
     parser = _parser()
     flags, words = parser.parse_known_args(arguments)
     options = vars(flags)
@@ -96,7 +98,8 @@ def _parser() -> argparse.ArgumentParser:
             )
             _add_changed_code(command)
         if name == "benchmark":
-            parts = "update, methods, batching, acting, environments, replay, checkpoints, runs, analysis"
+            parts = "update, methods, batching, acting, environments, replay, checkpoints"
+            parts += ", loop, runs, sweeps, analysis, large"
             command.add_argument("--suite", nargs="*", metavar="PART", help=f"all, or some of: {parts}")
             command.add_argument("--seeds", type=int, nargs="+", default=argparse.SUPPRESS, help="default: 1 2 4 6")
             command.add_argument(
@@ -149,11 +152,11 @@ def _parser() -> argparse.ArgumentParser:
         "--vary", nargs="+", action="append", default=[], metavar=("KEY", "VALUE"), help="any other axis"
     )
     sweep.add_argument("--seeds-per-job", type=int, default=argparse.SUPPRESS, help="trained side by side (default: 6)")
-    sweep.add_argument("--parallel", type=int, help="local jobs at once (default: one for each GPU, or for 8 cores)")
+    sweep.add_argument("--parallel", type=int, help="local jobs at once (default: one for each GPU, or for each core)")
     sweep.add_argument("--slurm", nargs="*", metavar="NAME=VALUE", help="submit to Slurm, with these sbatch options")
     sweep.add_argument("--discard-replay", action="store_true", help="of each job as it finishes, to save disk")
     sweep.add_argument("--dry-run", action="store_true", help="check the grid, and count and cost its jobs")
-    sweep.add_argument("--update-ms", type=float, default=argparse.SUPPRESS, help="for the dry run's estimate")
+    sweep.add_argument("--update-ms", type=float, help="for the dry run's estimate (default: measured here)")
     sweep.add_argument("--status", action="store_true", help="show how far each job has come")
     _add_changed_code(sweep)
 

@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+import scipy.stats
 from helpers import assert_close, tiny
 
 from crespjax.benchmark.updates import random_experience
@@ -103,3 +104,12 @@ def test_the_light_recipe_lowers_for_accelerators(tuning, platform):
     shapes = group.placement.abstract((group.template, group.sample_shapes(Ring(20, 30, on_device=True))))
     text = group.update.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
     assert "stablehlo.convolution" in text and "callback" not in text
+
+
+def test_batches_cover_replay_evenly_and_depend_on_their_number_alone():
+    config = tiny(seeds=(0, 1))
+    experience = random_experience(config, Group(config, 3, Placement(2)), on_device=False)
+    slots = np.stack([experience.sample(number).windows.slots[..., -1] for number in range(500)])
+    assert len(np.unique(slots, axis=0)) == 500 and (slots[:, 0] != slots[:, 1]).mean() > 0.9
+    assert scipy.stats.chisquare(np.bincount(slots.ravel(), minlength=201)[1:]).pvalue > 0.01
+    np.testing.assert_array_equal(experience.sample(70).windows.slots[..., -1], slots[70])

@@ -6,12 +6,12 @@ import shutil
 import pytest
 import runs
 from helpers import tiny, tiny_flags, write_frames
-from synthetic_runs import write_run
 
 import crespjax
 from crespjax import cli
 from crespjax.analysis.report.comparisons import compare
 from crespjax.analysis.report.results import load
+from crespjax.benchmark.made_up import write_run
 from crespjax.datasets.images import ImageFolder
 from crespjax.errors import SettingError
 from crespjax.runs import code
@@ -161,7 +161,7 @@ def test_clips_are_known_by_their_content(tmp_path, capsys):
 
     sweep("a")
     (run,) = (tmp_path / "runs").glob("sac-*")
-    assert "of which 1 with 1 are to be run" in sweep("b", "--dry-run")
+    assert "of which 1 with 1 are to be run" in sweep("b", "--dry-run", "--update-ms=1")
     config = RunDirectory(run).config()
     config.data.backgrounds = tmp_path / "b"
     with pytest.raises(SettingError, match=r"data\.backgrounds holds other clips"):

@@ -12,9 +12,30 @@ EPISODES = st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, ma
 N_STEP_RETURN = jax.jit(sac.n_step_return, static_argnums=3)
 
 
+class SecondSeed:
+    """Row 1 of an index whose row 0 holds other, shorter episodes."""
+
+    def __init__(self, capacity, slots, stack):
+        self._index = replay.Replay(2, capacity, slots, stack, 1)
+
+    def __len__(self):
+        return self._index.length(1)
+
+    def begin(self, source):
+        return self._index.begin(1, source)
+
+    def add(self, *transition):
+        self._index.begin(0, 9)
+        self._index.add(0, [99], 99, True)
+        return self._index.add(1, *transition)
+
+    def windows(self, positions, span):
+        return jax.tree.map(lambda x: x[1], self._index.windows(np.stack([0 * positions, positions]), span))
+
+
 def fill(episodes, capacity, slots, stack):
     """Feeds a replay and a naive list of whole transitions. A frame is one number."""
-    index, ring, naive, frame = replay.Replay(capacity, slots, stack, 1), np.zeros(slots, int), [], 0
+    index, ring, naive, frame = SecondSeed(capacity, slots, stack), np.zeros(slots, int), [], 0
     for number, (length, terminal) in enumerate(episodes):
         ring[index.begin(source=number % 3)] = frame = frame + 1
         observation = [frame] * stack

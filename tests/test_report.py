@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import runs
 from PIL import Image
-from synthetic_runs import write_run
 
 import crespjax
 from crespjax import cli
 from crespjax.analysis.report import figures, statistics
 from crespjax.analysis.report.paper import REPEATS
+from crespjax.benchmark.made_up import write_run
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import runs
 from helpers import tiny_settings
-from synthetic_runs import write_run
 
 import crespjax
 from crespjax import cli
 from crespjax.analysis.report import figures
+from crespjax.benchmark.made_up import write_run
 from crespjax.errors import SettingError
 from crespjax.runs.tables import csv_text
 from crespjax.streams import Purpose

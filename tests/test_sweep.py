@@ -1,8 +1,11 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 
+import jax
+import numpy as np
 import psutil
 import pytest
 import runs
@@ -11,8 +14,9 @@ from helpers import tiny_flags
 
 from crespjax import cli
 from crespjax.runs import manifest
+from crespjax.runs.directory import RunDirectory
 from crespjax.runs.storage import checkpoints
-from crespjax.sweep import local, slurm
+from crespjax.sweep import local, slurm, tracing
 from crespjax.sweep.costs import Cost
 from crespjax.sweep.grid import expand, read_grid
 from crespjax.sweep.jobs import plan_jobs, write_manifest
@@ -33,7 +37,7 @@ def plan(folder, seeds_per_job=6, **axes):
 
 @pytest.mark.exhaustive
 def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_path, capsys):
-    command = ["sweep", *GRID, f"--workdir={tmp_path}"]
+    command = ["sweep", *GRID, "--parallel=1", f"--workdir={tmp_path}"]
 
     def stop_after_a_checkpoint(job, stop):
         options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
@@ -185,12 +189,51 @@ def test_a_job_that_fails_is_named_with_its_error(tmp_path, capsys):
     assert "is neither a run nor an empty folder" in capsys.readouterr().err
 
 
+def test_a_jobs_folder_says_what_varies_where_that_is_short(tmp_path):
+    jobs = plan(tmp_path, config=["crespt"], auxiliary__cosine_weight=[0.1, 0.25])
+    assert [job.path.name.split("-")[3] for job in jobs] == ["cosine_weight=0.1", "cosine_weight=0.25"]
+    jobs = plan(tmp_path, config=["crespt"], data__images=["a/b", "a b"])
+    assert all(re.fullmatch(r"crespt-cartpole_swingup-color2-[0-9a-f]{8}-seeds_0", job.path.name) for job in jobs)
+
+
 def test_jobs_that_share_a_card_share_its_memory(monkeypatch):
     for name in (*local.MEMORY_SHARE, "CUDA_VISIBLE_DEVICES"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "gpu 2\n"))
     found = [(slot["CUDA_VISIBLE_DEVICES"], float(slot["XLA_CLIENT_MEM_FRACTION"])) for slot in local.slots(3)]
     assert found == [("0", 0.375), ("1", 0.75), ("0", 0.375)]
+
+
+@pytest.mark.parametrize(("parallel", "most", "threads"), [(None, 100, "11111111"), (None, 3, "333"), (2, 100, "44")])
+def test_jobs_share_out_the_cores(parallel, most, threads, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "cpu 1\n"))
+    monkeypatch.setattr(local.processes, "usable_cores", lambda: 8)
+    assert [slot["PJRT_NPROC"] for slot in local.slots(parallel, most)] == list(threads)
+
+
+def test_a_resumed_job_keeps_its_number_of_threads(copied_run):
+    (job,) = plan(copied_run.parent, config=["sac"])
+    assert local._earlier_threads(job) == {}
+    job.path, directory = copied_run, RunDirectory(copied_run)
+    directory.update_record(starts=[directory.record()["starts"][-1] | {"threads": "3"}])
+    assert local._earlier_threads(job) == {"PJRT_NPROC": "3"}
+
+
+def test_operations_are_counted_through_loops():
+    def function(images, kernel, matrix):
+        maps = jax.lax.conv(images, kernel, (1, 1), "VALID")  # [2, 5, 6, 6], each from 3·3·4 products.
+        return jax.lax.map(lambda row: row @ matrix, maps)
+
+    program = jax.make_jaxpr(function)(np.ones((2, 4, 8, 8)), np.ones((5, 4, 3, 3)), np.ones((6, 7)))
+    assert tracing._operations(program.jaxpr) == 2 * (360 * 36 + 360 * 7)
+
+
+@pytest.mark.exhaustive
+def test_a_dry_run_times_a_job_on_this_machine(tmp_path, capsys):
+    options = ["--methods", "sac", *tiny_flags("sac")[1:], "--tasks", "cartpole_swingup", f"--workdir={tmp_path}/new"]
+    assert cli.main(["sweep", *options, "--dry-run"]) == 0
+    assert re.search(r"Timing  sac-cartpole.*\nTime .* hours of updates .* ms a frame", capsys.readouterr().out)
+    assert not (tmp_path / "new").exists()
 
 
 def test_srun_is_told_its_cores(tmp_path, monkeypatch):

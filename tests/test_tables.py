@@ -4,12 +4,12 @@ import json
 
 import pytest
 import runs
-from synthetic_runs import write_run
 
 import crespjax
 from crespjax import cli
 from crespjax.analysis.report import figures
 from crespjax.analysis.report.results import load
+from crespjax.benchmark.made_up import write_run
 from crespjax.errors import SettingError
 from crespjax.runs import tables
 

@@ -1,22 +1,24 @@
 """The suite's whole commands, each in a process of its own, as a user starts them."""
 
-import os
+import importlib.util
+import itertools
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from ml_collections import ConfigDict
 
-from crespjax.benchmark.context import Context, Timing, once
+from crespjax.analysis.report.paper import REPEATS
+from crespjax.benchmark import launching
+from crespjax.benchmark.context import Context, Timing
+from crespjax.benchmark.launching import run
+from crespjax.benchmark.made_up import write_run
 from crespjax.benchmark.updates import UpdateTimer
 from crespjax.envs.startup import prepare_benchmark
-from crespjax.errors import CrespError
-from crespjax.runs.directory import RunDirectory
 from crespjax.runs.tables import read_rows
-from crespjax.system import processes
+from crespjax.settings.extensions import is_own
 
 WARM_UP = 4  # Agent steps.
 WINDOW_SECONDS, WINDOW_STEPS = 30, 25  # At least. A row of the log costs most of an update.
@@ -24,7 +26,7 @@ PROBED = 2_000  # Transitions.
 
 
 def runs(context: Context) -> Iterator[Timing]:
-    """The floor of a training step is the update alone, timed before and after."""
+    """The floor of a training step is its updates alone, timed before and after."""
     benchmark = prepare_benchmark(context.config)
     repeat = benchmark.task.action_repeat
     for count in sorted({min(context.seeds), max(context.seeds)}):
@@ -35,17 +37,17 @@ def runs(context: Context) -> Iterator[Timing]:
             yield Timing(f"{kind} start to the first update, {count} seeds", seconds)
 
         timer = UpdateTimer(config, benchmark.action_size)
-        alone = timer.median(3)
+        updates = config.learner.updates_per_step
+        alone = updates * timer.median(3)
         # The window opens with a checkpoint and ends with a row of the log: far more often than by default.
         window = max(round(WINDOW_SECONDS / alone / count), WINDOW_STEPS)
         _train(context, config, f"run_{count}", repeat, 2 * window, window, init_steps=window - 4)
         first, *_, last = _seconds(context.folder / f"run_{count}")
-        yield Timing(
-            f"training step, per seed of {count}", (last - first) / window / count, (alone + timer.median(3)) / 2
-        )
+        floor = (alone + updates * timer.median(3)) / 2
+        yield Timing(f"training step, per seed of {count}", (last - first) / window / count, floor)
 
         episodes = 1 if benchmark.renders_in_software else config.eval.episodes
-        seconds = _run(context, "evaluate", f"run_{count}", f"--episodes={episodes}")
+        seconds = run(context, "evaluate", f"run_{count}", f"--episodes={episodes}")
         yield Timing(f"evaluate, {count} seeds x {episodes} episodes", seconds)
         if not benchmark.renders_in_software:  # Where rendering takes the same cores, evaluation simply adds its time.
             period = max(config.eval.every // repeat, WARM_UP + 4)
@@ -60,10 +62,30 @@ def runs(context: Context) -> Iterator[Timing]:
 def analysis(context: Context) -> Iterator[Timing]:
     config = context.group(1)
     _train(context, config, "analysed", prepare_benchmark(config).task.action_repeat, WARM_UP + 1, 1, final=True)
-    yield Timing("report, one run", _run(context, "report", "analysed"))
+    yield Timing("report, one run", run(context, "report", "analysed"))
     for case in ("with its dataset", "again"):
-        seconds = _run(context, "probe", "analysed", f"--transitions={PROBED}")
+        seconds = run(context, "probe", "analysed", f"--transitions={PROBED}")
         yield Timing(f"probe, {PROBED:,} transitions, {case}", seconds)
+    robustness = ["evaluate", "analysed", "--episodes=1", "--distraction", "color", "--strength", "0", "0.5", "1"]
+    if not is_own(config.env.task):
+        for case in ("", ", again"):
+            yield Timing(f"evaluate, 3 strengths x 1 episode{case}", run(context, *robustness))
+    if importlib.util.find_spec("jax2onnx"):
+        yield Timing("export", run(context, "export", "analysed"))
+    yield Timing("list", run(context, "list"))
+    yield Timing("clean, one run", run(context, "clean", "analysed"))
+
+
+def large(context: Context) -> Iterator[Timing]:
+    """On as many made-up runs as the paper's first table has."""
+    random = np.random.default_rng(0)
+    methods = [*itertools.product(("crespt", "cresp", "drq", "curl", "sac"), (1, 2, 3)), ("dbc", 2), ("misa", 2)]
+    cells = list(itertools.product(methods, REPEATS, ("background", "color")))
+    for number, ((method, sources), task, distraction) in enumerate(cells):
+        path, scores = context.folder / "table" / str(number), dict(enumerate(random.uniform(100, 900, 6)))
+        write_run(path, method, task, scores, points=50, env__num_sources=sources, env__distraction=distraction)
+    for command in ("report", "clean"):
+        yield Timing(f"{command}, {6 * len(cells):,} seeds in {len(cells)} runs", run(context, command, "table"))
 
 
 def _train(
@@ -78,53 +100,22 @@ def _train(
     final: bool = False,
 ) -> float:
     """Trains for `steps` agent steps, logging and saving at every `every`. Returns the time to the first row."""
-    path = context.folder / f"{name}.py"
-    path.write_text(
-        f"from crespjax.settings.loading import from_json\nget_config = lambda: from_json({config.to_json()!r})\n"
-    )
     settings = {
         "train.steps": steps * repeat,
         "train.init_steps": init_steps,
+        "train.update_after": None,
         "train.log_every": every * repeat,
         "checkpoint.every": every * repeat,
         "eval.every": every * repeat * evaluate,
         "eval.final_episodes": int(final),
     }
-    start, directory = time.perf_counter(), RunDirectory(context.folder / name)
-    flags = [f"--config.{key}={value}" for key, value in settings.items()]
-    process = _command(context, "train", f"--config={path}", f"--workdir={name}", *flags)
-    while process.poll() is None and not _has_rows(directory.path / "metrics.csv"):
-        time.sleep(0.05)
+    start, path = time.perf_counter(), launching.config_file(context, config, name)
+    process = launching.start(context, "train", f"--config={path}", f"--workdir={name}", *launching.flags(settings))
+    launching.wait_for_rows(process, context.folder / name)
     seconds = time.perf_counter() - start
-    _finish(process)
+    launching.finish(process)
     return seconds
 
 
-def _run(context: Context, *arguments: str) -> float:
-    return once(lambda: _finish(_command(context, *arguments)))
-
-
-def _seconds(run: Path) -> list[float]:
-    return [row["seconds"] for row in read_rows(run / "metrics.csv", {"seconds": float})]
-
-
-def _has_rows(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
-
-
-def _command(context: Context, *arguments: str) -> subprocess.Popen[str]:
-    caches = {"JAX_COMPILATION_CACHE_DIR": str(context.folder / "jax"), "CRESPJAX_DATA": str(context.folder / "data")}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "crespjax", *arguments],
-        cwd=context.folder,
-        env=os.environ | processes.inherited_path() | caches,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-
-
-def _finish(process: subprocess.Popen[str]) -> None:
-    _, errors = process.communicate()
-    if process.returncode:
-        raise CrespError(f"A command under test failed: {errors.strip()[-1000:]}")
+def _seconds(folder: Path) -> list[float]:
+    return [row["seconds"] for row in read_rows(folder / "metrics.csv", {"seconds": float})]

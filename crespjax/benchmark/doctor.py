@@ -12,7 +12,9 @@ from tqdm import tqdm
 from crespjax.benchmark.updates import UpdateTimer
 from crespjax.envs.pool import Pool
 from crespjax.envs.specs import Benchmark, Episode
+from crespjax.envs.startup import prepare_environments
 from crespjax.runs.storage.saver import KEPT
+from crespjax.settings.loading import from_json
 from crespjax.settings.schedule import Schedule
 from crespjax.system import host
 from crespjax.system.console import say
@@ -57,6 +59,12 @@ def doctor(config: ConfigDict) -> None:
     say(
         f"          ({1000 * update_seconds:.1f} ms an update and seed; {seeds * frames:,} frames, evaluation included)"
     )
+
+
+def step_seconds(settings: str) -> tuple[float, float]:
+    """An update and a frame of one seed, for a config as JSON."""
+    config, benchmark = prepare_environments(from_json(settings))
+    return UpdateTimer(config, benchmark.action_size).median(3), _frame_seconds(config, benchmark)
 
 
 def _frame_seconds(config: ConfigDict, benchmark: Benchmark) -> float:

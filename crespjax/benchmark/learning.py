@@ -31,9 +31,10 @@ def updates(context: Context) -> Iterator[Timing]:
     rounds = [[timer.round() for timer in timers] for _ in range(ROUNDS)]
     floor = update_floor(context, context.group(1))
     name = context.config.name
-    theirs = _baseline(context.baseline, name) if context.baseline and _has_baseline(context.config) else None
     for count, times in zip(context.seeds, zip(*rounds, strict=True), strict=True):
-        yield Timing(f"{name}, per seed of {count}", statistics.median(times), floor, theirs)
+        yield Timing(f"{name}, per seed of {count}", statistics.median(times), floor)
+    if context.baseline and _has_baseline(context.config):
+        yield from _against(context.baseline, name, timers[0], floor)
 
 
 def methods(context: Context) -> Iterator[Timing]:
@@ -46,12 +47,16 @@ def methods(context: Context) -> Iterator[Timing]:
         if Augmentation(config.augment.to_dict()).needs_images:
             config.data.images = str(context.clips)
         timer, floor = UpdateTimer(config), update_floor(context, config)
-        if not (context.baseline and _has_baseline(config)):
+        if context.baseline and _has_baseline(config):
+            yield from _against(context.baseline, name, timer, floor)
+        else:
             yield Timing(name, timer.median(3), floor)
-            continue
-        for form in ([], ["--tuned"]):
-            before, theirs, after = timer.median(3), _baseline(context.baseline, name, *form), timer.median(3)
-            yield Timing(f"{name}, against {'tuned' if form else 'eager'} PyTorch", (before + after) / 2, floor, theirs)
+
+
+def _against(baseline: str, name: str, timer: UpdateTimer, floor: float) -> Iterator[Timing]:
+    for form in ([], ["--tuned"]):
+        before, theirs, after = timer.median(3), _baseline(baseline, name, *form), timer.median(3)
+        yield Timing(f"{name}, against {'tuned' if form else 'eager'} PyTorch", (before + after) / 2, floor, theirs)
 
 
 def batching(context: Context) -> Iterator[Timing]:
@@ -104,8 +109,8 @@ def _changes(config: ConfigDict) -> dict[str, Any]:
 
 
 def _has_baseline(config: ConfigDict) -> bool:
-    """The baseline knows three methods, at the paper's sizes."""
-    known = config.name in ("drq", "cresp", "crespt") and config.env.image_size == 84
+    """The baseline knows four methods, at their own sizes."""
+    known = config.name in ("drq", "cresp", "crespt", "crespt_fast") and config.env.image_size == 84
     return known and method_settings(dict(flatten(config))) == method_settings(dict(flatten(get_config(config.name))))
 
 

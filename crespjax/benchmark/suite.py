@@ -25,8 +25,11 @@ PARTS = {
     "environments": "scenes:environments",
     "replay": "storage:replay",
     "checkpoints": "storage:checkpoints",
+    "loop": "throughput:loop",
     "runs": "commands:runs",
+    "sweeps": "throughput:sweeps",
     "analysis": "commands:analysis",
+    "large": "commands:large",
 }
 
 

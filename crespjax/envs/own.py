@@ -137,7 +137,7 @@ class OwnEnvironment:
         """RGB bytes at the run's size."""
         assert self._inner
         image = self._inner.image(observation)
-        rgb = np.ascontiguousarray(np.broadcast_to(image[..., :3], (*image.shape[:2], 3)))
+        rgb = np.ascontiguousarray(image.repeat(3, axis=2) if image.shape[2] == 1 else image[..., :3])
         return cv2.resize(rgb, (self._task.image_size,) * 2, interpolation=cv2.INTER_AREA)
 
 

@@ -4,6 +4,8 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import pickle
+import select
 import subprocess
 import sys
 import tempfile
@@ -30,6 +32,8 @@ class Worker:
         """`changes` are to its environment variables. None removes one."""
         self._timeout = timeout
         self._connection, theirs = multiprocessing.Pipe()
+        self._answers = select.poll()  # The connection's own `poll` builds a selector at every call.
+        self._answers.register(self._connection, select.POLLIN)
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the worker.)
         variables = {
             # Workers are the parallelism: thread pools inside them would only fight each other and the learner.
@@ -53,12 +57,12 @@ class Worker:
 
     def send(self, *request: Any) -> None:
         with contextlib.suppress(ConnectionError):  # `receive` reports the death.
-            self._connection.send(request)
+            self._connection.send_bytes(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
 
     def receive(self) -> Any:
         try:
             # In parts, since the clock runs on while a job is suspended: however long, that uses up only one.
-            if not any(self._connection.poll(self._timeout / 10) for _ in range(10)):
+            if not any(self._answers.poll(1000 * self._timeout / 10) for _ in range(10)):
                 raise CrespError(
                     f"An environment worker gave no answer in {self._timeout:g} seconds. "
                     "If the machine is only slow, raise workers.timeout."

@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import io
 import os
+import pickle
 import pkgutil
 import signal
 import sys
@@ -86,7 +87,7 @@ def serve(connection: Connection) -> None:
             answer = error
         except Exception:
             answer = CrespError(f"An environment worker failed.\n{traceback.format_exc()}")
-        connection.send(answer)
+        connection.send_bytes(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 import platform
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import crespjax
 from crespjax.datasets.images import ImageFolder
 from crespjax.envs.specs import Benchmark
 from crespjax.system.placement import Placement
+from crespjax.system.processes import THREADS
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "mujoco", "dm_control", "distracting-control")
 FLOAT32_PRODUCTS = {"cpu": "float32", "gpu": "tensorfloat32 where the card has it", "tpu": "bfloat16"}
@@ -27,6 +29,7 @@ def describe_start(
         "versions": {"crespjax": crespjax.__version__, "python": platform.python_version(), **versions},
         "commit": _commit(),
         "devices": [device.device_kind for device in placement.devices],
+        "threads": os.environ.get(THREADS),
         "products": FLOAT32_PRODUCTS.get(placement.platform, dtype) if dtype == "float32" else dtype,
         "gl_backend": benchmark.gl_backend,
         "renderer": benchmark.renderer,

@@ -11,7 +11,7 @@ class Schedule:
         self.total: int = self.agent_steps(config.train.steps)
         after = config.train.update_after
         self.first_update: int = self.agent_steps(after) if after else config.train.init_steps
-        self._updates_per_step = config.learner.updates_per_step
+        self.updates_per_step: int = config.learner.updates_per_step
 
     def agent_steps(self, env_steps: int) -> int:
         return math.ceil(env_steps / self.action_repeat)
@@ -20,7 +20,7 @@ class Schedule:
         return step * self.action_repeat
 
     def updates(self, step: int) -> int:
-        return max(step - self.first_update, 0) * self._updates_per_step
+        return max(step - self.first_update, 0) * self.updates_per_step
 
     def due(self, step: int, every: int) -> bool:
         """Whether the `step`-th agent step reached or passed a multiple of `every` environment steps. 0 is never."""

@@ -34,6 +34,7 @@ class Cost(NamedTuple):
     frames: int
     replay_bytes: int
     host_bytes: int  # With replay on the host.
+    operations: int = 0  # In one update of one seed.
     missing: str = ""  # Why its data cannot be used. A dry run, or a finished job, can do without.
 
 
@@ -67,10 +68,11 @@ class Checker:
             if job.state() == "stopped":
                 resuming.require_continuable(directory, experiment.config)
         config = experiment.config
-        state_bytes, update_bytes = self._trace(config, benchmark.action_size)
+        state_bytes, update_bytes, operations = self._trace(config, benchmark.action_size)
         schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark, state_bytes)
         frames, updates = evaluation.frame_count(config, benchmark), schedule.updates(schedule.total)
-        return Cost(seeds * updates, seeds * frames, plan.replay_bytes, plan.host_bytes + seeds * update_bytes, missing)
+        host_bytes = plan.host_bytes + seeds * update_bytes
+        return Cost(seeds * updates, seeds * frames, plan.replay_bytes, host_bytes, operations, missing)
 
     def _experiment(self, config: ConfigDict) -> tuple[Experiment, Benchmark, str]:
         """Also why its data cannot be used, if it cannot."""
@@ -88,13 +90,8 @@ class Checker:
             images = self._once(
                 (config.augment.strong, config.data.images), lambda: describe_images(images_for(config))
             )
-            networks = {key: value for key, value in settings_of(config).items() if key.startswith(SHAPING)}
-            subject = config.train.init_from and [
-                config.train.init_from,
-                config.train.init_at,
-                networks,
-                whole.action_size,
-            ]
+            source = config.train.init_from
+            subject = source and [source, config.train.init_at, _shaping(config), whole.action_size]
             scenes = scenes | images | self._once(subject, lambda: inherit(config, whole.action_size).scenes)
         except SettingError as error:
             missing = str(error)
@@ -106,13 +103,13 @@ class Checker:
         own = is_own(config.env.task)
         return self._once(request, lambda: prepare_benchmark(config) if own else self._worker.ask("describe", *request))
 
-    def _trace(self, config: ConfigDict, action_size: int) -> tuple[int, int]:
-        shaping = {key: value for key, value in settings_of(config).items() if key.startswith(SHAPING)}
+    def _trace(self, config: ConfigDict, action_size: int) -> tuple[int, int, int]:
+        shaping = _shaping(config)
         # A rate or a weight changes the update's shape only where it is zero.
         subject = [{key: bool(value) if isinstance(value, float) else value for key, value in shaping.items()}]
         subject += [lookup(config, key) for key in EXTENSIONS if key != "env.task"]
-        request = ("call", "crespjax.sweep.tracing:trace_update", config.to_dict(), action_size)
-        return self._once(subject, lambda: self._worker.ask(*request))
+        function = "crespjax.sweep.tracing:trace_update"
+        return self._once(subject, lambda: self._worker.ask("call", function, config.to_dict(), action_size))
 
     def _once(self, subject: object, check: Callable[[], Any]) -> Any:
         if (key := repr(subject)) not in self._known:
@@ -123,6 +120,10 @@ class Checker:
         if isinstance(self._known[key], SettingError):
             raise self._known[key]
         return self._known[key]
+
+
+def _shaping(config: ConfigDict) -> dict[str, Any]:
+    return {key: value for key, value in settings_of(config).items() if key.startswith(SHAPING)}
 
 
 def _recorded_scenes(directory: RunDirectory) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import filelock
 
-from crespjax.analysis.report import report
+import crespjax
 from crespjax.errors import CrespError, SeedFailure, SettingError
 from crespjax.runs import resuming
 from crespjax.runs.directory import RunDirectory
@@ -17,13 +17,12 @@ from crespjax.runs.returns import training_rows
 from crespjax.settings.rules import COUNT, POSITIVE, check
 from crespjax.sweep import costs, local
 from crespjax.sweep import slurm as cluster
+from crespjax.sweep.estimate import show_costs
 from crespjax.sweep.grid import points_of, read_grid
 from crespjax.sweep.jobs import DONE, Job, plan_jobs, write_manifest
 from crespjax.system.console import say
-from crespjax.training.memory import GB
 from crespjax.types import Folder
 
-H100_UPDATE_MS = 6.3  # A seed's share of a whole CRESP-T step in a group of six: see docs/performance.md.
 CHECK_SECONDS = 600  # For one answer of the process that checks the jobs.
 
 
@@ -38,7 +37,7 @@ def sweep(
     discard_replay: bool = False,
     dry_run: bool = False,
     status: bool = False,
-    update_ms: float = H100_UPDATE_MS,
+    update_ms: float | None = None,
     allow_changed_code: bool = False,
 ) -> Path:
     """Runs a shipped grid or a TOML file, with `axes` in place of its own, and returns the sweep's directory.
@@ -47,7 +46,7 @@ def sweep(
     """
     check("--seeds-per-job", seeds_per_job, COUNT)
     check("--parallel", 1 if parallel is None else parallel, COUNT)
-    check("--update-ms", update_ms, POSITIVE)
+    check("--update-ms", 1.0 if update_ms is None else update_ms, POSITIVE)
     folder = Path(workdir or Path("runs") / Path(grid or "sweep").stem).expanduser().resolve()
     if RunDirectory(folder).holds_run:
         raise SettingError(f"{folder} is a single run. Give the sweep a --workdir of its own.")
@@ -71,7 +70,10 @@ def sweep(
     if extended := sum(job.state() == "extended" for job in jobs):
         say(f"{extended:,} jobs have gone beyond the grid's train.steps, and are left as they are.")
     if dry_run:
-        _show_costs(prices, missing, update_ms)
+        for message in missing:
+            say(f"Not ready: {message}")
+        if priced:
+            show_costs(priced, update_ms)
         return folder
     if missing:
         raise SettingError("\n".join(missing))
@@ -108,22 +110,6 @@ def _seeds(jobs: Sequence[Job]) -> int:
     return sum(len(job.config.seeds) for job in jobs)
 
 
-def _show_costs(prices: Sequence[costs.Cost], missing: Sequence[str], update_ms: float) -> None:
-    if prices:
-        updates, frames, disk = (sum(column) for column in zip(*(price[:3] for price in prices), strict=True))
-        rate = " (CRESP-T's rate on an H100; `crespjax doctor` gives yours for --update-ms)" * (
-            update_ms == H100_UPDATE_MS
-        )
-        say(f"Work    {updates:,} updates and {frames:,} rendered frames, counted from each job's start")
-        say(f"Time    {updates * update_ms / 3.6e6:,.1f} device-hours at {update_ms:g} ms an update{rate}")
-        say(f"Memory  up to {max(price.host_bytes for price in prices) / GB:,.1f} GB a job, if replay is on the host")
-        say(
-            f"Disk    at least {disk / GB:,.1f} GB of replay, unless --discard-replay deletes each job's as it finishes"
-        )
-    for message in missing:
-        say(f"Not ready: {message}")
-
-
 def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
     states = [queue.get(job.slurm_id or "") or job.state() for job in jobs]
     for job, state in zip(jobs, states, strict=True):
@@ -138,7 +124,7 @@ def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
 
 def _conclude(jobs: Sequence[Job], folder: Path, queue: Mapping[str, str]) -> None:
     if any(job.state() in DONE for job in jobs):
-        report([folder])
+        crespjax.report([folder])
     stopped = [job for job in jobs if job.state() == "stopped" and job.slurm_id not in queue]
     if stopped:
         lines = [f"  {job.log}: {_last_line(job.log)}" for job in stopped]

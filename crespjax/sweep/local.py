@@ -1,6 +1,7 @@
 """Running jobs on this machine, as many at once as its devices and memory allow."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -13,20 +14,25 @@ import psutil
 import submitit
 
 from crespjax.errors import CrespError
+from crespjax.runs import resuming
+from crespjax.runs.directory import RunDirectory
 from crespjax.sweep.costs import Cost
 from crespjax.sweep.jobs import DONE, Job
 from crespjax.sweep.submission import training_for
 from crespjax.system import host, processes
 from crespjax.system.console import say
 from crespjax.system.interruption import Interrupted, deferred_signals
+from crespjax.system.processes import THREADS
 
-CORES_PER_JOB = 8  # Without an accelerator.
 MEMORY_SHARE = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")  # JAX refuses both at once.
 YEAR_MINUTES = 525_600  # submitit insists on a time limit.
 
 
-def slots(parallel: int | None) -> list[dict[str, str]]:
-    """The environment variables of each place for a job: one for each GPU, all TPU cores together, or some cores."""
+def slots(parallel: int | None, most: int = 1) -> list[dict[str, str]]:
+    """The environment variables of each place for a job: one for each GPU, all TPU cores together, or some cores.
+
+    `most` is how many jobs could run at once. Jobs side by side use a CPU's cores better than one job's threads do.
+    """
     # In another process, so that this one holds no device.
     query = "import jax; print(jax.default_backend(), jax.local_device_count())"
     variables = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -34,8 +40,12 @@ def slots(parallel: int | None) -> list[dict[str, str]]:
     if answer.returncode:
         raise CrespError(f"JAX does not start:\n{answer.stderr[-1000:]}")
     platform, count = answer.stdout.split()[-2:]
+    if platform == "cpu":
+        cores = processes.usable_cores()
+        places = parallel or min(cores, most)
+        return [{THREADS: str(math.ceil(cores / places))}] * places
     if platform != "gpu":
-        return [{}] * (parallel or (max(processes.usable_cores() // CORES_PER_JOB, 1) if platform == "cpu" else 1))
+        return [{}] * (parallel or 1)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(int(count))))
     cards = visible.split(",")[: int(count)]
     taken = [cards[index % len(cards)] for index in range(parallel or len(cards))]
@@ -47,7 +57,8 @@ def slots(parallel: int | None) -> list[dict[str, str]]:
 
 def run(jobs: Sequence[Job], costs: Sequence[Cost], folder: Path, parallel: int | None) -> None:
     """Returns when each job has been tried once. Jobs that an earlier call left running are waited for first."""
-    free, room = slots(parallel), host.free_memory()
+    room = host.free_memory()
+    free = slots(parallel, min(len(jobs), max(room // max(cost.host_bytes for cost in costs), 1)))
     executor = submitit.LocalExecutor(folder / "logs" / "submitit")
     executor.update_parameters(timeout_min=YEAR_MINUTES)
     orphans = [job for job in jobs if job.state() == "running"]
@@ -81,9 +92,16 @@ def _submit(executor: submitit.LocalExecutor, job: Job, slot: dict[str, str]) ->
     """The job inherits a blocked Ctrl-C, on which submitit would kill it within a second."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        return executor.submit(training_for(job, **slot))
+        return executor.submit(training_for(job, **slot | _earlier_threads(job)))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _earlier_threads(job: Job) -> dict[str, str]:
+    """A job goes on with as many threads as it had, since another number rounds differently."""
+    directory = RunDirectory(job.path)
+    threads = resuming.has_started(directory) and directory.record()["starts"][-1].get("threads")
+    return {THREADS: threads} if threads else {}
 
 
 def _stop(submitted: Sequence[submitit.Job[int]]) -> None:

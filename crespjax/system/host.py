@@ -1,6 +1,7 @@
 """The host's memory: how much a process may use, and how it is allocated."""
 
 import ctypes
+import gc
 import platform
 from pathlib import Path
 
@@ -12,6 +13,11 @@ CGROUPS = (
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 )
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def collect_less_often() -> None:
+    """For a process of our own. Imports, tracing and tables make millions of objects, which Python keeps rescanning."""
+    gc.set_threshold(100_000)
 
 
 def keep_freed_memory() -> None:

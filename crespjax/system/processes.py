@@ -6,6 +6,7 @@ import signal
 import sys
 
 PR_SET_PDEATHSIG = 1
+THREADS = "PJRT_NPROC"  # The variable that sizes XLA's pool of threads on a CPU.
 
 
 def inherited_path() -> dict[str, str]:

@@ -55,18 +55,19 @@ class Loop:
     def run(self) -> Sequence[Rollout]:
         """Trains to the budget. Returns the final evaluation's episodes."""
         config, schedule, recorder = self._config, self._schedule, self._recorder
+        evaluate_every, log_every, save_every = config.eval.every, config.train.log_every, config.checkpoint.every
         with recorder.progress.showing(self._env_step, schedule.env_step(schedule.total)):
             while self._step < schedule.total and recorder.healthy_rows:
                 self._stop_if_asked()
-                if schedule.due(self._step + 1, config.eval.every):
+                if schedule.due(self._step + 1, evaluate_every):
                     self._finish_evaluation()
                 self._turn()
                 self._record_evaluation()
-                if schedule.due(self._step, config.train.log_every):
+                if schedule.due(self._step, log_every):
                     self._log()
-                if schedule.due(self._step, config.eval.every):
+                if schedule.due(self._step, evaluate_every):
                     self._start_evaluation("periodic")
-                if schedule.due(self._step, config.checkpoint.every):
+                if schedule.due(self._step, save_every):
                     self._save()
                 self._saver.advance(self._step)
                 self._release_memory()
@@ -74,7 +75,7 @@ class Loop:
         # What follows this checkpoint is not part of a longer run, and goes if this one is extended.
         self._save()
         self._finish_evaluation()
-        if not schedule.due(self._step, config.train.log_every):
+        if not schedule.due(self._step, log_every):
             self._log()
         if config.eval.final_episodes and recorder.healthy_rows:
             say(f"Evaluating each seed on {config.eval.final_episodes} episodes of each environment.")
@@ -88,7 +89,7 @@ class Loop:
         return self._schedule.env_step(self._step)
 
     def _sample(self, repeat: int = 0) -> Sample:
-        return self._experience.sample(self._step * self._config.learner.updates_per_step + repeat)
+        return self._experience.sample(self._step * self._schedule.updates_per_step + repeat)
 
     def _turn(self) -> None:
         group, collector = self._group, self._collector
@@ -96,11 +97,11 @@ class Loop:
         if not is_random:
             pending = group.actors.explore(group.policy(self._state), collector.stacks.frames, self._step)
         if self._step >= self._schedule.first_update:
-            for repeat in range(self._config.learner.updates_per_step):
+            for repeat in range(self._schedule.updates_per_step):
                 self._state, metrics = group.update(self._state, self._sample(repeat))
                 self._tally.add_update(metrics)
         # This waits for the actions only: the update runs on.
-        actions = collector.random_actions(self._step) if is_random else group.placement.get(pending)
+        actions = collector.random_actions(self._step) if is_random else np.asarray(pending)
         returns, failures = collector.step({row: actions[row] for row in self._recorder.healthy_rows})
         self._step += 1
         for row, reason in failures.items():

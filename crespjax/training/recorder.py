@@ -14,7 +14,6 @@ from crespjax.runs.returns import episodes_so_far
 from crespjax.runs.tables import append_rows
 from crespjax.runs.tracking import Tracker, points_of
 from crespjax.system.console import Progress, say
-from crespjax.training import curves
 from crespjax.training.evaluation import Rollout, table_rows
 
 TABLES = ("metrics.csv", "eval.csv")
@@ -57,6 +56,8 @@ class Recorder:
             self.draw()
 
     def draw(self) -> None:
+        from crespjax.training import curves  # Importing matplotlib would delay every start.
+
         curves.draw(self._directory, self._title)
         self._drawn = time.monotonic()
 

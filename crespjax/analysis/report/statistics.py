@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import scipy.stats
+import scipy.special
 
 from crespjax.training.summary import mean_and_error
 
@@ -20,12 +20,18 @@ def mean_over_tasks(tasks: Tasks) -> tuple[float, float]:
 
 def margin(error: float, seeds: int, tasks: int = 1) -> float:
     """Half the width of Student's 95% interval for a mean over tasks. `seeds` counts those of all tasks."""
-    return error * scipy.stats.t.ppf(0.975, seeds - tasks) if seeds > tasks else math.nan
+    return error * scipy.special.stdtrit(seeds - tasks, 0.975) if seeds > tasks else math.nan
 
 
 def interquartile_mean(tasks: Tasks) -> tuple[float, float, float]:
     """The mean of the middle half of all scores, and its interval."""
-    return _with_interval(lambda tasks: scipy.stats.trim_mean(np.concatenate(tasks, axis=-1), 0.25, axis=-1), tasks)
+
+    def statistic(tasks: Tasks) -> np.ndarray:
+        scores = np.sort(np.concatenate(tasks, axis=-1))
+        count = scores.shape[-1]
+        return scores[..., count // 4 : count - count // 4].mean(axis=-1)
+
+    return _with_interval(statistic, tasks)
 
 
 def probability_of_improvement(ours: Tasks, theirs: Tasks) -> tuple[float, float, float]:

@@ -1,6 +1,9 @@
-"""Run directories with made-up returns."""
+"""Run directories with made-up returns, on which `report` is timed and tested."""
 
 import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import crespjax
 from crespjax.analysis.report.paper import REPEATS
@@ -8,8 +11,20 @@ from crespjax.runs.tables import csv_text
 from crespjax.settings.loading import override
 
 
-def write_run(path, method, task, scores, *, gap=100, points=2, status="finished", failed=(), clips=(), **changes):
-    """`scores` maps each seed to its mean final test return."""
+def write_run(
+    path: Path,
+    method: str,
+    task: str,
+    scores: Mapping[int, float],
+    *,
+    gap: float = 100,
+    points: int = 2,
+    status: str = "finished",
+    failed: Sequence[int] = (),
+    clips: Sequence[str] = (),
+    **changes: Any,
+) -> None:
+    """`scores` maps each seed to its mean final test return. In `changes` to the settings, `__` stands for a dot."""
     config = crespjax.get_config(method)
     settings = {"env__task": task, "env__action_repeat": REPEATS.get(task, 4), "seeds": tuple(scores), **changes}
     override(config, {key.replace("__", "."): str(value) for key, value in settings.items()})
