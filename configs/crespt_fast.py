@@ -1,4 +1,4 @@
-"""CRESP-T's loss in a light agent, for results in minutes. crespt.py is the paper's agent.
+"""CRESP-T's loss in a light agent, for results within the hour. crespt.py is the paper's agent.
 
 docs/method.md gives the reason for each change, and docs/results.md what it scores.
 """
@@ -8,6 +8,8 @@ from ml_collections import ConfigDict
 import crespjax
 from crespjax.settings.extensions import is_own
 from crespjax.settings.loading import Derived
+
+WITH_VIDEO = ("background", "easy", "medium", "hard")
 
 
 def _action_repeat(task: str) -> int:
@@ -54,7 +56,8 @@ def get_config() -> ConfigDict:
     learner.halving = 10_000
     learner.temperature_learning_rate = 3e-3
     learner.auxiliary_share = 1.0
-    learner.dynamics_share = 1.5
+    # A video is easier to predict than the task, and would fill Φ.
+    learner.dynamics_share = Derived(lambda kind: 0.0 if kind in WITH_VIDEO else 1.5, config.env.get_ref("distraction"))
 
     auxiliary = config.auxiliary
     auxiliary.length = 5

@@ -8,6 +8,7 @@ import crespjax
 from crespjax.envs import startup
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.storage import checkpoints
+from crespjax.settings.loading import override
 from crespjax.training import run
 
 NAMES = sorted(path.stem for path in (runs.ROOT / "configs").glob("[!_]*.py"))
@@ -57,3 +58,17 @@ def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, tmp_path
     has_objective = config.auxiliary.objective != "none"
     assert ("auxiliary_loss" in first) == has_objective
     assert (float(first.get("auxiliary_step_size", 0)) > 0) == (has_objective and not config.learner.auxiliary_share)
+
+
+def test_the_light_recipe_follows_its_rules_unless_a_setting_is_given():
+    config = crespjax.get_config("crespt_fast")
+
+    def rules():
+        learner = config.learner
+        return config.env.action_repeat, learner.updates_per_step, learner.n_step, learner.dynamics_share
+
+    assert rules() == (8, 2, 2, 1.5)
+    override(config, {"env.task": "finger_spin", "env.distraction": "background"})
+    assert rules() == (4, 1, 3, 0)
+    override(config, {"env.distraction": "color", "learner.n_step": "1", "learner.dynamics_share": "0"})
+    assert rules() == (4, 1, 1, 0)

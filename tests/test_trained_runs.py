@@ -12,7 +12,9 @@ from helpers import tiny
 
 import crespjax
 from crespjax import cli
+from crespjax.agent.wiring import Agent
 from crespjax.errors import SettingError
+from crespjax.fast.tuning import Tuning
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.storage import policies
 from crespjax.training.transfer import inherit
@@ -24,7 +26,8 @@ import flax.linen as nn
 class Pooled(nn.Module):
     @nn.compact
     def __call__(self, images):
-        return nn.gelu(nn.LayerNorm()(nn.avg_pool(nn.Conv(4, (3, 3))(images / 255), (4, 4), (4, 4))))
+        maps = nn.Conv(4, (3, 3))(images / 255)
+        return nn.gelu(nn.LayerNorm()(nn.avg_pool(maps, window_shape=(4, 4), strides=(4, 4))))
 """
 
 
@@ -191,6 +194,14 @@ def test_an_exported_policy_acts_as_the_package_does(encoder, tmp_path, monkeypa
         actions, features = session.run(None, {"frames": batch})
         np.testing.assert_allclose(actions, policy(batch), atol=1e-4)
         np.testing.assert_allclose(features, policy.features(batch), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["drq", "crespt_fast"])
+def test_shipped_encoders_take_a_batch_of_symbolic_size_as_export_needs(name):
+    agent = Agent(tiny(name), 1, Tuning())
+    params = jax.eval_shape(agent.init, jax.random.key(0), np.zeros((1, 16, 16, 9), np.uint8))
+    images = jax.ShapeDtypeStruct(jax.export.symbolic_shape("B, 16, 16, 9"), np.float32)
+    assert jax.eval_shape(agent.encode, params, images).shape == (images.shape[0], 8)
 
 
 def test_list_shows_names_that_the_commands_take(capsys):

@@ -43,7 +43,7 @@ def write_run(
         for number in range(config.eval.final_episodes if kind == "final" else config.eval.episodes)
     ]
     dataset = "custom" if clips else "davis" if config.env.distraction == "background" else None
-    scenes = {"dataset": dataset, "train": [{"clips": list(clips)}], "test": {}}
+    scenes: dict[str, Any] = {"dataset": dataset, "train": [{"clips": list(clips)}], "test": {}}
     failures = {str(seed): "at step 8, the physics diverged" for seed in failed}
     path.mkdir(parents=True)
     (path / "run.json").write_text(

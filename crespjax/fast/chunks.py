@@ -21,7 +21,7 @@ def _split(tree: Tree, size: int) -> Tree:
 
 def map_chunks(function: Callable[[jax.Array], jax.Array], batch: jax.Array, size: int) -> jax.Array:
     """`function(batch)`, computed `size` rows at a time."""
-    if size == len(batch):
+    if size == batch.shape[0]:
         return function(batch)
     return jax.lax.collapse(jax.lax.map(function, _split(batch, size)), 0, 2)
 

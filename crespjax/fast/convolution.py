@@ -21,7 +21,7 @@ def convolve(weights: Weights, strides: Sequence[int], scale: Scale, images: jax
 
     def in_chunks(weights: Weights, images: jax.Array) -> jax.Array:
         pixels = images.shape[1] * images.shape[2]
-        size = chunks.chunk_size(len(images), pixels, tuning.chunk_pixels)
+        size = chunks.chunk_size(images.shape[0], pixels, tuning.chunk_pixels)
         return chunks.map_chunks(functools.partial(stack, weights), images, size)
 
     weights = jax.tree.map(lambda x: x.astype(tuning.dtype), weights)

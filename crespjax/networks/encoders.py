@@ -133,6 +133,6 @@ class Projection(nn.Module):
 
     @nn.compact
     def __call__(self, maps: jax.Array) -> jax.Array:
-        x = Dense(self.features, dtype=self.dtype)(maps.reshape(len(maps), -1))
+        x = Dense(self.features, dtype=self.dtype)(maps.reshape(maps.shape[0], -1))  # `len` would not export.
         # The one-pass variance loses digits when the mean is large, as it can be over 39,200 positive inputs.
         return jnp.tanh(LayerNorm(use_fast_variance=False)(x.astype(jnp.float32)))

@@ -6,7 +6,7 @@ An objective declares the keys of `config.auxiliary` itself, as its fields.
 import dataclasses
 from typing import Any
 
-from crespjax.settings.rules import COUNT, COUNT_OR_ZERO, DEPTH, EPISODES, POSITIVE, SHARE, WIDTH, Range, Rule
+from crespjax.settings.rules import COUNT, COUNT_OR_ZERO, DEPTH, EPISODES, POSITIVE, SHARE, WEIGHT, WIDTH, Range, Rule
 
 DISTRACTIONS = ("none", "color", "background", "camera", "easy", "medium", "hard")
 MODES = ("color_easy", "color_hard", "video_easy", "video_hard")
@@ -130,7 +130,7 @@ SETTINGS = {
     "learner.halving": Setting(None, COUNT, "After u updates, that rate is divided by 1 + u / halving, if given."),
     "learner.encoder_optimizer": Setting("adam", ("adam", "muon"), "Of the encoder's matrices, for the critic's loss."),
     "learner.dynamics_share": Setting(
-        None, POSITIVE, "Adds a loss for predicting the target's features, at this share of the critic's gradient."
+        0.0, WEIGHT, "Adds a loss for predicting the target's features, at this share of the critic's gradient."
     ),
     "learner.auxiliary_share": Setting(
         None,

@@ -20,12 +20,13 @@ from crespjax.analysis.report.results import Result
 from crespjax.analysis.report.robustness import Robustness
 from crespjax.training.summary import mean_and_error
 
-# The main methods keep their colours from report to report. These suit colour-blind readers.
+# The main methods keep their colours from report to report. These suit colour-blind readers. Other methods take
+# the unused ones in this order.
 FIXED = {
     "crespt": "#D55E00",
-    "cresp": "#E69F00",
     "drq": "#0072B2",
     "curl": "#009E73",
+    "cresp": "#E69F00",
     "dbc": "#CC79A7",
     "misa": "#56B4E9",
     "sac": "#555555",

@@ -16,6 +16,8 @@ from crespjax.analysis.report.tables import by_method, number
 from crespjax.datasets.contents import digest
 from crespjax.runs.evaluations import Evaluation
 
+MOST_COLUMNS = 4  # Of conditions in a table. On a printed page, more would be too small to read.
+
 
 class Score(NamedTuple):
     """One seed under one condition."""
@@ -67,16 +69,16 @@ class Robustness:
         return mean, statistics.margin(error, seeds, len(tasks)), seeds
 
     def tables(self) -> list[Table]:
-        """One for each task that was evaluated, and one over all of those."""
+        """For each task that was evaluated, and over all of those."""
         tasks = [task for task in self.comparison.tasks if any(score.task == task for score in self.scores)]
         groups = {task: [task] for task in tasks} | ({"all tasks": tasks} if len(tasks) > 1 else {})
-        return [self._table(name, own) for name, own in groups.items()]
+        return [table for name, own in groups.items() for table in self._tables(name, own)]
 
     def rows(self) -> list[dict[str, Any]]:
         names = ("method", "task", "distraction", "strength", "seed", "episodes", "return")
         return [{"protocol": self.comparison.title, **dict(zip(names, each, strict=True))} for each in self.scores]
 
-    def _table(self, name: str, tasks: Sequence[str]) -> Table:
+    def _tables(self, name: str, tasks: Sequence[str]) -> list[Table]:
         columns = {}
         for kind, strengths in self.strengths.items():
             for strength in strengths:
@@ -86,7 +88,8 @@ class Robustness:
                     heading = kind if strength is None else f"{kind} {strength:g}"
                     columns[heading] = marked([_text(*cell) for cell in cells], means, lows)
         title = f"{self.comparison.title}: {name} by distraction, mean [95%] (seeds)"
-        return by_method(self.comparison, title, columns)
+        parts = (list(columns.items())[start : start + MOST_COLUMNS] for start in range(0, len(columns), MOST_COLUMNS))
+        return [by_method(self.comparison, title, dict(part)) for part in parts]
 
 
 def _text(mean: float, margin: float, seeds: int) -> str:
