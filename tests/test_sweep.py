@@ -75,7 +75,7 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
         assert capsys.readouterr().out.splitlines()[-1] == count
 
     assert cli.main([*command, "--config.train.steps=7000"]) == 2
-    assert "is gone, as after --discard-replay" in capsys.readouterr().err
+    assert "is gone, as after `clean`" in capsys.readouterr().err
 
     # As if the user had edited a config file since: finished jobs must not pass for the new ones.
     stored = jobs_in(tmp_path)[1] / "config.json"
