@@ -15,6 +15,7 @@ FORMS = {
     "in turn": Tuning(convolve_in_turn=True),
     "matrices": Tuning(matrix_convolutions=True),
     "matrices in chunks": Tuning(matrix_convolutions=True, chunk_pixels=800),
+    "merged if small": Tuning(convolve_in_turn=True, merge_small_stacks=True),
 }
 
 
@@ -102,7 +103,7 @@ def test_a_subclass_with_other_strides_shares_a_pass_rightly_and_stays_uniform()
     assert stats.chisquare(np.bincount(np.ravel(shift.corners(key, 50_000)[1]))).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("form", ["plain", "matrices in chunks"])
+@pytest.mark.parametrize("form", ["plain", "matrices in chunks", "merged if small"])
 @pytest.mark.usefixtures("optimized")
 def test_the_light_encoder_equals_convolutions_of_the_frames_differences(form):
     def plain(params, x):

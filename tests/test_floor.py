@@ -11,7 +11,6 @@ from helpers import tiny
 import crespjax
 from crespjax.envs import startup
 from crespjax.envs.suite import scenes
-from crespjax.envs.suite.floor import NOTHING_BENEATH
 from crespjax.errors import SettingError
 
 FRAMES = np.load(runs.ROOT / "tests" / "frames_mujoco_2.3.7.npz")
@@ -44,17 +43,6 @@ def differences(task, floor="papers"):
 def test_the_scenes_are_those_that_the_papers_saw(task):
     share, mean = differences(task)
     assert share <= 0.005 and mean < 2.5
-
-
-@pytest.mark.parametrize("task", [task for task in TASKS if task.startswith(NOTHING_BENEATH)])
-def test_leaving_out_the_floors_shadow_changes_no_pixel(task):
-    config, random = crespjax.get_config("sac"), np.random.default_rng(0)
-    config.env.task, config.env.distraction, config.env.action_repeat = task, "camera", 20
-    with contextlib.closing(crespjax.make_environment(config, "test")) as environment:
-        environment.reset()
-        for _ in range(4):
-            frames = environment.step(random.uniform(-1, 1, environment.action_spec().shape)).observation
-            np.testing.assert_array_equal(frames[-1], environment.physics.render(84, 84, 0))
 
 
 def test_the_shifted_floor_is_not():

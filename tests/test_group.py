@@ -103,7 +103,8 @@ def test_the_light_recipe_lowers_for_accelerators(tuning, platform):
     group = Group(tiny("crespt_fast", seeds=(0, 1)), 3, Placement(2), tuning_for(tuning))
     shapes = group.placement.abstract((group.template, group.sample_shapes(Ring(20, 30, on_device=True))))
     text = group.update.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
-    assert "stablehlo.convolution" in text and "callback" not in text
+    assert ("stablehlo.convolution" in text) == (platform == "tpu")  # A GPU merges the seeds' matrix products.
+    assert "callback" not in text
 
 
 def test_batches_cover_replay_evenly_and_depend_on_their_number_alone():

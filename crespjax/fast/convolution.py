@@ -1,5 +1,6 @@
 """A stack of convolutions, in its plain form and as matrix products."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
@@ -17,6 +18,9 @@ SMALL_SIDE = 24  # Maps up to this wide have their windows gathered.
 
 def convolve(weights: Weights, strides: Sequence[int], scale: Scale, images: jax.Array, tuning: Tuning) -> jax.Array:
     """relu(convolution + bias) layer by layer on `scale(images)`, with valid padding."""
+    patch = len(weights[0][0])
+    if tuning.merge_small_stacks and patch == strides[0] and images.shape[1] // patch <= SMALL_SIDE:
+        tuning = dataclasses.replace(tuning, matrix_convolutions=True, convolve_in_turn=False)
     stack = functools.partial(_matrix_stack if tuning.matrix_convolutions else _plain_stack, strides, scale)
 
     def in_chunks(weights: Weights, images: jax.Array) -> jax.Array:

@@ -12,6 +12,7 @@ class Tuning:
     chunk_pixels: int | None = None  # Convolve about this many pixels at a time.
     chunk_rows: int | None = None  # Run a predictor on about this many (sample, frequency) pairs at a time.
     convolve_in_turn: bool = False  # Under vmap, convolve with one seed's weights after another's.
+    merge_small_stacks: bool = False  # But a small stack is matrix products, each one kernel for all the seeds.
     update_in_turn: bool = False  # Instead of vmap, loop over the seeds inside the compiled update.
 
 
@@ -29,4 +30,4 @@ def tuning_for(platform: str, dtype: str = "float32", seeds: int = 1, batch_pixe
             convolve_in_turn=small,
             update_in_turn=not small,
         )
-    return Tuning(dtype, convolve_in_turn=platform != "tpu")
+    return Tuning(dtype, convolve_in_turn=platform != "tpu", merge_small_stacks=platform != "tpu")

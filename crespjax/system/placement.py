@@ -19,8 +19,14 @@ from crespjax.types import Tree
 
 # A copy on the devices, which outlives the donation of the original to the next update.
 snapshot = jax.jit(functools.partial(jax.tree.map, jnp.copy))
-# Tuning a Triton kernel for each of the update's products takes minutes. cuBLAS needs no tuning.
-COMPILER_OPTIONS = {"gpu": {"xla_gpu_enable_triton_gemm": False}}
+COMPILER_OPTIONS = {
+    "gpu": {
+        # Tuning a Triton kernel for each of the update's products takes minutes. cuBLAS needs no tuning.
+        "xla_gpu_enable_triton_gemm": False,
+        # A light update is mostly kernel launches, which cost less as parts of CUDA graphs, however short.
+        "xla_gpu_graph_min_graph_size": 1,
+    }
+}
 
 
 @functools.cache

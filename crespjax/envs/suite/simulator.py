@@ -13,7 +13,7 @@ from crespjax.envs.specs import Episode, Scene, Step, Task
 from crespjax.envs.suite import tasks
 from crespjax.envs.suite.appearance import GreenScreen, paint_textures
 from crespjax.envs.suite.background import SKY_SIDE, Background, finest_side
-from crespjax.envs.suite.floor import NOTHING_BENEATH, cast_no_shadow, centre_texture
+from crespjax.envs.suite.floor import centre_texture
 from crespjax.errors import SettingError
 
 
@@ -43,14 +43,12 @@ class Environment:
             visual.quality.shadowsize, visual.quality.numslices, visual.quality.numstacks = 0, 8, 4
             visual.quality.numquads = 1
         self._camera_id = 2 if self._domain == "quadruped" else 0
-        in_software = "llvmpipe" in self.renderer()
-        size, callback = task.image_size, cast_no_shadow if in_software and self._domain in NOTHING_BENEATH else None
-        self._camera = Camera(self.physics, size, size, self._camera_id, scene_callback=callback)
+        self._camera = Camera(self.physics, task.image_size, task.image_size, self._camera_id)
         if task.cheap_graphics:
             self._camera.scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         # In software, making mipmaps takes longer than drawing. Other drivers round them in their own ways.
         self._sky_side = SKY_SIDE
-        if in_software:
+        if "llvmpipe" in self.renderer():
             self._sky_side = finest_side(task.image_size, self.physics.model.cam_fovy[self._camera_id])
 
     def renderer(self) -> str:
