@@ -132,6 +132,26 @@ def test_the_paper_stands_beside_ours_only_under_its_protocol_and_settings(tmp_p
     ]
 
 
+def test_another_agent_or_protocol_stands_beside_the_paper_with_what_differs(tmp_path, undrawn, capsys):
+    for task in REPEATS:
+        changes = {"env__action_repeat": max(REPEATS[task], 4), "train__steps": 250_000}
+        write_run(tmp_path / task, "crespt_fast", task, {0: 700, 1: 720}, **changes)
+    write_run(tmp_path / "same", "drq", "cheetah_run", {0: 1})
+    write_run(tmp_path / "cheap", "crespt_fast", "cheetah_run", {0: 1}, env__cheap_graphics=True)
+    write_run(tmp_path / "clips", "drq", "cheetah_run", {0: 5}, env__distraction="background", clips=["a.mp4"])
+    crespjax.report(tmp_path, labels={"finger_spin": "Finger"})
+    output = capsys.readouterr().out
+    assert "Beside the paper" not in output
+    lines = output.partition("but not reproductions")[2].partition("\n\n")[0].splitlines()[2:]
+    rows = {row[0]: row[1:] for row in (re.split(r"\s{3,}", line.strip()) for line in lines)}
+    assert len(lines) == len(rows) == 8
+    changes = "the agent; 250,000 steps, not 500,000; action repeat 4, not 2"
+    alone = "N = 2, not the mean of 1, 2 and 3"
+    assert rows["color, finger_spin"] == ["crespt_fast", "710 ± 10", "609 ± 18", "crespt", f"{changes}; {alone}"]
+    assert rows["color, N = 2, mean of six tasks"] == ["crespt_fast", "710 ± 4.1", "560 ± 53", "crespt", changes]
+    assert rows["background, cheetah_run"] == ["drq", "5.0", "317 ± 7", "drq", f"the clips; {alone}"]
+
+
 def test_names_stay_text_and_methods_keep_their_colours(tmp_path):
     name = r"=<script>$\frac{$_&|%[x](y)"
     write_run(tmp_path / "a", "cresp", "cheetah_run", {0: 500, 1: 700}, name=name)

@@ -55,7 +55,8 @@ def report(
             sections.append(
                 page.Section(comparison, tables.tabulate(comparison, estimates) + robustness.tables(), pictures)
             )
-        closing = [table for table in (paper.beside_the_paper(comparisons), tables.left_out(comparisons)) if table.rows]
+        closing = [make(comparisons) for make in (paper.beside_the_paper, paper.unlike_the_paper, tables.left_out)]
+        closing = [table for table in closing if table.rows]
         everything = [table for section in sections for table in section.tables] + closing
         for name, text in {
             "summary.csv": csv_text(summary),

@@ -1,4 +1,4 @@
-"""The returns that the CRESP-T paper reports, beside ours wherever protocol and settings are the paper's."""
+"""The returns that the CRESP-T paper reports, beside ours wherever the benchmark is the paper's."""
 
 import functools
 import itertools
@@ -9,6 +9,7 @@ import numpy as np
 from crespjax.analysis.report import statistics
 from crespjax.analysis.report.comparisons import USUAL, Comparison, method_settings
 from crespjax.analysis.report.formats import Table
+from crespjax.analysis.report.results import Result
 from crespjax.analysis.report.tables import with_error
 from crespjax.settings.loading import flatten, get_config
 
@@ -57,31 +58,85 @@ TABLE_4 = {
     "cresp": "616±89 666±24 687±29 667±25",
     "cresp_sum": "616±89 610±51 629±35 639±35",
 }
+STEPS = 500_000
+SCENE = ("env.distraction", "env.num_sources", "env.task")
 Cell = tuple[str, int, str, str]  # Distraction, training environments, task, and the method's settings.
 
 
 def beside_the_paper(comparisons: Sequence[Comparison]) -> Table:
-    """An entry appears when every cell that the paper averages for it has a finished seed."""
+    """Reproductions. An entry appears when every cell that the paper averages for it has a finished seed."""
     scores: dict[Cell, np.ndarray] = {}
     for comparison in comparisons:
-        for (method, task), (first, *_) in comparison.cells.items():
-            settings = first.settings
-            expected = USUAL | {"train.steps": 500_000, "env.action_repeat": REPEATS.get(settings["env.task"])}
-            if expected.items() <= settings.items() and first.scenes["dataset"] in ("davis", None):
-                cell = (
-                    settings["env.distraction"],
-                    settings["env.num_sources"],
-                    settings["env.task"],
-                    _signature(settings),
-                )
-                if len(finished := comparison.scores(method, task, "test")):
-                    scores[cell] = finished
+        for method in comparison.methods:
+            for first, finished in _on_the_benchmark(comparison, method):
+                if not _protocol_changes(first):
+                    distraction, sources, task = (first.settings[key] for key in SCENE)
+                    scores[distraction, sources, task, _signature(first.settings)] = finished
     rows = [
         [*labels, with_error(*statistics.mean_over_tasks([scores[cell] for cell in cells])), figure.replace("±", " ± ")]
         for labels, cells, figure in (_entries() if scores else ())
         if figure != "-" and all(cell in scores for cell in cells)
     ]
     return Table("Beside the paper: unseen return, mean ± s.e.", ["Table", "Setting", "Method", "Ours", "Paper"], rows)
+
+
+def unlike_the_paper(comparisons: Sequence[Comparison]) -> Table:
+    """Runs on the paper's benchmark with another agent or protocol, beside its figures, with what differs."""
+    rows = [
+        row
+        for comparison in comparisons
+        for method in comparison.methods
+        for row in _unlike_rows(method, list(_on_the_benchmark(comparison, method)))
+    ]
+    header = ["Setting", "Method", "Ours", "Paper", "The paper's method", "What differs"]
+    return Table("On the paper's benchmark, but not reproductions: unseen return, mean ± s.e.", header, rows)
+
+
+def _unlike_rows(method: str, cells: Sequence[tuple[Result, np.ndarray]]) -> Iterator[list[str]]:
+    if not cells:
+        return
+    distraction, sources, name = (cells[0][0].settings[key] for key in (*SCENE[:2], "name"))
+    theirs = name if (distraction, name) in TABLE_2 else "crespt"
+    by_task = dict(zip(REPEATS, TABLE_2[distraction, theirs].split(), strict=True))
+    reproducible = {_shipped(each) for _, each in TABLE_1}
+
+    def row(label: str, scores: Sequence[np.ndarray], figure: str, changes: Sequence[str]) -> list[str]:
+        ours = with_error(*statistics.mean_over_tasks(scores))
+        return [f"{distraction}, {label}", method, ours, figure.replace("±", " ± "), theirs, "; ".join(changes)]
+
+    every: dict[str, None] = {}
+    for first, scores in cells:
+        task, changes = first.settings["env.task"], _protocol_changes(first)
+        if changes or _signature(first.settings) not in reproducible:
+            changes = ["the agent"] * (_signature(first.settings) != _shipped(theirs)) + changes
+            every |= dict.fromkeys(changes)
+            yield row(task, [scores], by_task[task], [*changes, f"N = {sources}, not the mean of 1, 2 and 3"])
+    if every and len(cells) == len(REPEATS):
+        figure = TABLE_1[distraction, theirs].split()[sources - 1]
+        yield row(f"N = {sources}, mean of six tasks", [scores for _, scores in cells], figure, list(every))
+
+
+def _on_the_benchmark(comparison: Comparison, method: str) -> Iterator[tuple[Result, np.ndarray]]:
+    """A seed and all the scores of each finished cell whose task, distraction and frames are the paper's."""
+    frames = {key: value for key, value in USUAL.items() if key.startswith("env.")}
+    for label in comparison.tasks:
+        if len(finished := comparison.scores(method, label, "test")):
+            first = comparison.cells[method, label][0]
+            distraction, sources, task = (first.settings[key] for key in SCENE)
+            is_known = (distraction, "crespt") in TABLE_1 and sources <= 3 and task in REPEATS
+            if is_known and frames.items() <= first.settings.items():
+                yield first, finished
+
+
+def _protocol_changes(result: Result) -> list[str]:
+    settings = result.settings
+    papers = {
+        "{:,} steps, not {:,}": (settings["train.steps"], STEPS),
+        "action repeat {}, not {}": (settings["env.action_repeat"], REPEATS[settings["env.task"]]),
+        "{} final episodes, not {}": (settings["eval.final_episodes"], USUAL["eval.final_episodes"]),
+    }
+    changes = [text.format(ours, theirs) for text, (ours, theirs) in papers.items() if ours != theirs]
+    return changes + ["the clips"] * (result.scenes["dataset"] not in ("davis", None))
 
 
 def _entries() -> Iterator[tuple[list[str], list[Cell], str]]:
