@@ -227,7 +227,7 @@ def test_the_joined_gradient_of_the_light_recipe_equals_its_three_losses_taken_a
     agent, slow = learner.agent, state.params | state.target
     _, target_key, _, auxiliary_key = jax.random.split(jax.random.fold_in(state.key, 0), 4)
 
-    def expected():
+    def expected(batch):
         later = agent.encode(slow, ahead.observation)
         action, log_prob = agent.policy(state.params, later[None]).sample(jax.random.split(target_key)[1])
         future = agent.values(slow, later[None], action).min(1)[0] - jnp.exp(slow["log_temperature"]) * log_prob[0]
@@ -251,7 +251,7 @@ def test_the_joined_gradient_of_the_light_recipe_equals_its_three_losses_taken_a
         return pull_back(main + first + 1.5 * second)[0]
 
     actual = jax.jit(learner.gradients)(state, batch)[0]["critic"]
-    assert_close({part: actual[part] for part in agent.encoder_parts}, jax.jit(expected)())
+    assert_close({part: actual[part] for part in agent.encoder_parts}, jax.jit(expected)(batch))
 
 
 def test_muon_evens_out_the_encoders_steps_and_the_rate_halves():

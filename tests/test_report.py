@@ -149,7 +149,7 @@ def test_another_agent_or_protocol_stands_beside_the_paper_with_what_differs(tmp
     alone = "N = 2, not the mean of 1, 2 and 3"
     assert rows["color, finger_spin"] == ["crespt_fast", "710 ± 10", "609 ± 18", "crespt", f"{changes}; {alone}"]
     assert rows["color, N = 2, mean of six tasks"] == ["crespt_fast", "710 ± 4.1", "560 ± 53", "crespt", changes]
-    assert rows["background, cheetah_run"] == ["drq", "5.0", "317 ± 7", "drq", f"the clips; {alone}"]
+    assert rows["background, cheetah_run"] == ["drq", "5", "317 ± 7", "drq", f"the clips; {alone}"]
 
 
 def test_names_stay_text_and_methods_keep_their_colours(tmp_path):
