@@ -29,9 +29,14 @@ def gradients(state):
 
 
 @pytest.fixture(scope="module")
-def alone():
+def plain_update():
     group, experience, state = start((3,), "tpu")
-    return gradients(jax.device_get(group.update(state, experience.sample(0))[0]))
+    return jax.device_get(group.update(state, experience.sample(0)))
+
+
+@pytest.fixture
+def alone(plain_update):
+    return gradients(plain_update[0])
 
 
 @pytest.mark.parametrize(("platform", "batch_pixels"), [("cpu", 0), ("cpu", 128 * 84**2), ("gpu", 0)])
@@ -48,11 +53,13 @@ def test_a_seeds_gradients_in_a_group_equal_its_gradients_alone(platform, batch_
 
 
 @pytest.mark.exhaustive
-def test_bfloat16_keeps_the_state_in_float32_and_the_gradients_near(alone):
+def test_bfloat16_keeps_the_state_in_float32_and_the_gradients_near(alone, plain_update):
     group, experience, state = start((3,), dtype="bfloat16")
     state, metrics = jax.device_get(group.update(state, experience.sample(0)))
     assert {leaf.dtype.name for leaf in jax.tree.leaves((state.params, gradients(state), metrics))} == {"float32"}
-    for name in alone:
+    # The temperature's gradient is the entropy less its target, which may cancel to nearly nothing.
+    assert metrics["entropy"] == pytest.approx(plain_update[1]["entropy"], rel=0.02)
+    for name in alone.keys() - {"temperature"}:
         a, b = (np.concatenate([x.ravel() for x in jax.tree.leaves(tree[name])]) for tree in (gradients(state), alone))
         assert 0 < np.linalg.norm(a - b) < 0.2 * np.linalg.norm(b)
 

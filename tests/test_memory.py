@@ -108,7 +108,7 @@ def test_frames_read_back_beyond_2_to_the_31_and_32_bytes(store, seeds):
         np.int32,
     )
     pixels = np.random.default_rng(0).integers(1, 256, (seeds, 4, size), np.uint8)
-    frames.write(slots, pixels)
+    frames.write({row: list(zip(slots[row], pixels[row], strict=True)) for row in range(seeds)}, 4)
     windows = Windows(slots[:, None], *np.zeros((5, seeds)))
     read = placement.compile(jax.vmap(lambda sample: sample.batch(84, 3)))
     batch = placement.get(read(Sample(placement.pad(windows), frames.for_update(windows.slots))))

@@ -45,7 +45,7 @@ def test_the_critic_adds_the_overlaid_views_error_and_nothing_else_sees_that_vie
         assert_close(gradients[name], without[name])
 
     view_key, target_key, _, _ = jax.random.split(jax.random.fold_in(state.key, 0), 4)
-    target = float64(jax.jit(plain._target)(state, BATCH, target_key))
+    target = float64(jax.jit(plain._target)(state, BATCH, target_key).value)
     padded = np.pad(BATCH.observation, ((0, 0), (4, 4), (4, 4), (0, 0)), "edge")
     corners = np.asarray(plain.agent.shift.corners(view_key, 8))[0]
     shifted = np.stack([image[i : i + 16, j : j + 16] for image, (i, j) in zip(padded, corners, strict=True)])
