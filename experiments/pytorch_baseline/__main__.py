@@ -32,16 +32,20 @@ def main() -> None:
     if tuned and platform.libc_ver()[0] == "glibc":  # As crespjax does. Page faults would take half of a light update.
         for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, value)
+    # Where a CPU only emulates bfloat16, float32 is several times faster.
+    native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    bfloat16 = tuned and (native or options.device != "cpu")
     is_light = options.method == "crespt_fast"
     learner = light.Learner(tuned, compiled) if is_light else paper.Learner(options.method, tuned, compiled)
     seconds: list[float] = []
     while len(seconds) < WARM_UP + LEAST_UPDATES or sum(seconds[WARM_UP:]) < LEAST_SECONDS:
         start = time.perf_counter()
-        with torch.autocast(torch.device(options.device).type, torch.bfloat16, enabled=tuned):
+        with torch.autocast(torch.device(options.device).type, torch.bfloat16, enabled=bfloat16):
             learner.update(len(seconds))
         learner.log_alpha.item()  # Waits for the device.
         seconds.append(time.perf_counter() - start)
-    print(json.dumps({**vars(options), "seconds_per_update": statistics.median(seconds[WARM_UP:])}))
+    median = statistics.median(seconds[WARM_UP:])
+    print(json.dumps({**vars(options), "bfloat16": bfloat16, "seconds_per_update": median}))
 
 
 if __name__ == "__main__":
