@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import jax
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Folder = str | os.PathLike[str]
 Tree = Any  # Arrays in nested containers.
 Params = dict[str, Any]  # By part: "convolutions", "critic_projection", "critics", "actor_projection", "actor", ...
-Metrics: TypeAlias = dict[str, "jax.Array"]
+type Metrics = dict[str, jax.Array]
 
 
 class Lookahead(NamedTuple):

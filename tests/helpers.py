@@ -108,7 +108,7 @@ def write_palettes(path, content):
 def write_video(path, seed, count, codec="libx264", pixel_format="yuv420p", options=None):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.width, stream.height, stream.pix_fmt = 48, 32, pixel_format
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 48, 32, pixel_format
         for frame in clip_frames(seed, count):
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())

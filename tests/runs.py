@@ -50,7 +50,7 @@ def launched(arguments, **variables):
 def finish(arguments, **variables):
     with launched(arguments, **variables) as process:
         output, errors = process.communicate(timeout=280)
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), errors
     return output
 
 

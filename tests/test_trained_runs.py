@@ -47,6 +47,7 @@ def test_a_policy_takes_any_leading_axes(reference_run, monkeypatch):
 
 
 def test_gymnasium_plays_the_environment_through_shimmy(reference_run):
+    pytest.importorskip("tree")  # It has no build for Python 3.15.
     import shimmy
 
     policy = crespjax.load_policy(reference_run, 5)

@@ -125,9 +125,9 @@ def test_where_threads_cannot_render_each_own_environment_gets_a_process(monkeyp
         assert len(pool._workers) == 2
 
 
-def test_a_missing_suite_is_one_message_with_the_command_that_setup_would_have_run(monkeypatch):
+def test_a_missing_suite_is_one_message_with_the_readmes_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "dm_control", None)
     with pytest.raises(CrespError, match=r"pip install --no-deps 'dm_control"):
         installation.require_suite()
-    setup = (runs.ROOT / "setup.cfg").read_text()
-    assert all(f'{requirement}; python_version < "3.13"' in setup for requirement in installation.SUITE)
+    readme = (runs.ROOT / "README.md").read_text()
+    assert all(requirement in readme for requirement in installation.SUITE)

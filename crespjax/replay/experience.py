@@ -111,7 +111,7 @@ class Experience:
         self._slots, frame_bytes = ring.slots, 3 * config.env.image_size**2
         sizes = (len(self._seeds), ring.capacity, ring.slots, config.env.frame_stack, action_size)
         self._new_index = functools.partial(Replay, *sizes)
-        self._index, self._block = self._new_index(), (-1, np.empty(0))
+        self._index, self._block = self._new_index(), (-1, np.empty((0, 0, 0)))
         self.frames = (DeviceFrames if ring.on_device else HostFrames)(placement, ring.slots, frame_bytes)
         self.journal = Journal(action_size, frame_bytes)
 

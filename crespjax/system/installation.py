@@ -1,7 +1,7 @@
-"""The two packages that pip cannot resolve on Python 3.13 and newer.
+"""The two packages that pip cannot resolve.
 
-dm_control requires labmaze, which has no wheels there, and which the suite does not use. So setup.cfg lists what they
-really need, and they are installed without their dependencies. `python -m crespjax.system.installation` does that.
+dm_control requires labmaze, which has no wheels for Python 3.13 or newer, and which the suite does not use. So
+setup.cfg lists what they really need, and `python -m crespjax.system.installation` installs them without dependencies.
 """
 
 import importlib.util

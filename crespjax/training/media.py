@@ -71,6 +71,6 @@ def _write_video(rollouts: Sequence[Rollout], path: Path) -> None:
         for t in range(length):
             image = _grid([[(caption, film[min(t, len(film) - 1)]) for caption, film in row] for row in rows.values()])
             if t == 0:
-                stream.width, stream.height = image.size
+                stream.cctx.width, stream.cctx.height = image.size
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())

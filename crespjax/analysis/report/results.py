@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -18,8 +18,6 @@ from crespjax.runs.finding import walk
 from crespjax.runs.tables import Row
 from crespjax.settings.loading import assign, flatten
 from crespjax.settings.schedule import Schedule
-
-Item = TypeVar("Item")
 
 
 @dataclasses.dataclass
@@ -39,7 +37,7 @@ class Result:
     evaluations: list[Evaluation] = dataclasses.field(default_factory=list)  # From `evaluate`.
 
 
-def group(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+def group[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

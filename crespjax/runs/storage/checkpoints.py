@@ -13,7 +13,7 @@ import textwrap
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import flax.traverse_util
 import jax
@@ -25,8 +25,6 @@ from crespjax.errors import CrespError, SettingError
 from crespjax.runs.formats import FORMAT_VERSION, require_known_format
 from crespjax.system.console import say
 from crespjax.types import Tree
-
-Result = TypeVar("Result")
 
 
 class Checkpoint(NamedTuple):
@@ -139,7 +137,7 @@ def read(path: Path) -> Checkpoint:
     return checkpoint
 
 
-def read_newest(folder: Path, reader: Callable[[Path], Result], only: Path | None = None) -> Result | None:
+def read_newest[Result](folder: Path, reader: Callable[[Path], Result], only: Path | None = None) -> Result | None:
     """What `reader` makes of the newest checkpoint that is not damaged, or None if there never was one."""
     candidates = [only] if only else saved(folder)
     for path in candidates:
