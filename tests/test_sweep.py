@@ -95,6 +95,11 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
         ("figure10", 14, 42),
         ("figure13", 7, 14),
         ("dmcgb", 15, 75),
+        ("fast_short", 6, 18),
+        ("fast_color", 6, 18),
+        ("fast_ablations", 4, 20),
+        ("fast_video", 2, 6),
+        ("fast_dmcgb", 2, 6),
         ("small", 6, 18),
         ("evidence", 5, 18),
         ("drq_pairs", 4, 12),
@@ -130,6 +135,7 @@ def test_a_dry_run_counts_names_missing_data_and_writes_nothing(tmp_path, capsys
             "1,000,000 combinations",
         ),
         ("--methods drq --distractions color background", "needs background clips"),
+        ("fast_short --tasks cartpole_swingup", "both 100,000 and 200,000 steps"),
     ],
 )
 def test_a_mistake_anywhere_in_a_grid_starts_nothing(arguments, message, tmp_path, capsys):

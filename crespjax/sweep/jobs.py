@@ -133,6 +133,12 @@ def _named(
         first, known = merged.setdefault(name, (point, identity))
         if (known or _without_seeds(first)) != (identity or _without_seeds(point)):
             raise SettingError(f"Two different points would share {name}. Give one another name.")
+        budgets = sorted({first.config.train.steps, point.config.train.steps})
+        if len(budgets) > 1:  # A job's name and identity leave the budget out, so that a sweep can be extended.
+            raise SettingError(
+                f"The grid's blocks give {name} both {budgets[0]:,} and {budgets[1]:,} steps. "
+                "Choose one with --config.train.steps, or give one block another name."
+            )
         first.config.seeds = tuple(dict.fromkeys([*first.config.seeds, *point.config.seeds]))
     return merged
 
