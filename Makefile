@@ -6,10 +6,14 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 INSTALLED := .venv/installed$(EXTRAS:%=-%)
 
-.PHONY: quickstart test test-all lint docs opengl
+.PHONY: demo quickstart test test-all lint docs opengl
 
 quickstart: opengl
 	$(BIN)/python experiments/train.py --config=configs/quick.py $(ARGS)
+
+# The policy is older than later edits to the networks' code. A test checks that it still plays as it did.
+demo: opengl
+	$(BIN)/crespjax evaluate docs/results/fast_cartpole/*-seeds_0 --episodes=4 --output=runs/demo --allow-changed-code $(ARGS)
 
 test: opengl
 	$(PYTEST) -m "not exhaustive" $(ARGS)

@@ -5,10 +5,12 @@ python docs/collect_results.py runs/fast_color docs/results/fast_color [--exampl
 
 import argparse
 import shutil
+import tempfile
 from pathlib import Path
 
 import av
 
+import crespjax
 from crespjax.runs.directory import RunDirectory
 from crespjax.runs.finding import find_runs
 from crespjax.runs.storage import policies
@@ -21,6 +23,12 @@ def copy_tables(sweep: Path, destination: Path) -> None:
         if run.record()["status"] == "finished":
             for path in (path for pattern in TABLES for path in run.path.glob(pattern)):
                 _copy(path, destination / run.path.name / path.relative_to(run.path))
+
+
+def draw_curves(destination: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = crespjax.report(destination, Path(scratch) / "report")
+        _copy(report / "comparison_1_curves_test.png", destination / "curves.png")
 
 
 def copy_example(run: RunDirectory, destination: Path) -> None:
@@ -45,5 +53,6 @@ if __name__ == "__main__":
     parser.add_argument("--example", type=RunDirectory, help="one of the runs, whose policy is kept too")
     arguments = parser.parse_args()
     copy_tables(arguments.sweep, arguments.destination)
+    draw_curves(arguments.destination)
     if arguments.example:
         copy_example(arguments.example, arguments.destination)
