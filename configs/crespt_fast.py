@@ -25,9 +25,10 @@ def get_config() -> ConfigDict:
     config.train.init_steps = Derived(lambda steps: max(16_000 // steps, 1), repeat)
     config.train.init_spread = 2.0
     config.train.update_after = Derived(lambda steps: max(steps // 4, 1), config.train.get_ref("init_steps") * repeat)
+    has_video = Derived(lambda kind: kind in WITH_VIDEO, config.env.get_ref("distraction"))
 
     network = config.network
-    network.encoder = "light"
+    network.encoder = Derived(lambda video: "framewise" if video else "light", has_video)
     network.patch = Derived(lambda size: max(size // 20, 1), config.env.get_ref("image_size"))
     network.shared_projection = True
     network.hidden = 256
@@ -57,7 +58,7 @@ def get_config() -> ConfigDict:
     learner.temperature_learning_rate = 3e-3
     learner.auxiliary_share = 1.0
     # A video is easier to predict than the task, and would fill Φ.
-    learner.dynamics_share = Derived(lambda kind: 0.0 if kind in WITH_VIDEO else 1.5, config.env.get_ref("distraction"))
+    learner.dynamics_share = Derived(lambda video: 0.0 if video else 1.5, has_video)
 
     auxiliary = config.auxiliary
     auxiliary.length = 5

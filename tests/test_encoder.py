@@ -8,7 +8,7 @@ from scipy import stats
 
 from crespjax.agent.shifts import RandomShift
 from crespjax.fast.tuning import Tuning
-from crespjax.networks.encoders import Convolutions, ConvolutionStack, Layer, Light
+from crespjax.networks.encoders import Convolutions, ConvolutionStack, Framewise, Layer, Light
 
 FORMS = {
     "plain": Tuning(),
@@ -103,19 +103,40 @@ def test_a_subclass_with_other_strides_shares_a_pass_rightly_and_stays_uniform()
     assert stats.chisquare(np.bincount(np.ravel(shift.corners(key, 50_000)[1]))).pvalue > 1e-3
 
 
+def layer(params, number, x):
+    stride, layout = [4, 2, 1][number], ("NHWC", "HWIO", "NHWC")
+    x = jax.lax.conv_general_dilated(x, params[f"kernel_{number}"], (stride, stride), "VALID", dimension_numbers=layout)
+    return jnp.maximum(x + params[f"bias_{number}"], 0)
+
+
+def differences(old, middle, new):
+    return jnp.concatenate([2 * (middle - old), 2 * (new - middle), new], axis=-1)
+
+
+def light_first_maps(params, frames):
+    return layer(params, 0, differences(*frames))
+
+
+def framewise_first_maps(params, frames):
+    def sharpened(frame):
+        grey = frame.mean(-1, keepdims=True)
+        patches = (grey + 4 * (frame - grey))[:, :36, :36].reshape(-1, 9, 4, 9, 4, 3)
+        mean = patches.mean((2, 4), keepdims=True)
+        return (3 * (patches - mean) + 0.45 * mean).reshape(-1, 36, 36, 3)
+
+    return differences(*(layer(params, 0, sharpened(frame)) for frame in frames))
+
+
 @pytest.mark.parametrize("form", ["plain", "matrices in chunks", "merged if small"])
+@pytest.mark.parametrize(("encoder", "first_maps"), [(Light, light_first_maps), (Framewise, framewise_first_maps)])
 @pytest.mark.usefixtures("optimized")
-def test_the_light_encoder_equals_convolutions_of_the_frames_differences(form):
+def test_the_light_encoders_equal_convolutions_of_what_their_kernels_fold_in(encoder, first_maps, form):
     def plain(params, x):
-        old, middle, new = jnp.split(x.astype(jnp.float64) / 64 - 2, 3, axis=-1)
-        x = jnp.concatenate([2 * (middle - old), 2 * (new - middle), new], axis=-1)
-        for layer, stride in enumerate([4, 2, 1]):
-            kernel, layout = params[f"kernel_{layer}"], ("NHWC", "HWIO", "NHWC")
-            x = jax.lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=layout)
-            x = jnp.maximum(x + params[f"bias_{layer}"], 0)
+        frames = jnp.split(x.astype(jnp.float64) / 64 - 2, 3, axis=-1)
+        x = layer(params, 2, layer(params, 1, first_maps(params, frames)))
         return x - x.mean((1, 2, 3), keepdims=True)
 
-    module, x = Light(5, differences=2.0, tuning=FORMS[form]), images(3, 38)
+    module, x = encoder(5, tuning=FORMS[form]), images(3, 38)
     params = perturbed(jax.jit(module.init)(jax.random.key(0), x)["params"])
     with jax.enable_x64():
         expected = jax.jit(value_and_gradient(plain))(float64(params), x)

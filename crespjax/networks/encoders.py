@@ -16,7 +16,11 @@ from crespjax.fast.tuning import Tuning
 from crespjax.networks.layers import Dense, LayerNorm
 from crespjax.settings import extensions
 
-SHIPPED = {"convolutions": f"{__name__}:Convolutions", "light": f"{__name__}:Light"}
+SHIPPED = {
+    "convolutions": f"{__name__}:Convolutions",
+    "light": f"{__name__}:Light",
+    "framewise": f"{__name__}:Framewise",
+}
 
 
 class Layer(NamedTuple):
@@ -47,24 +51,25 @@ class ConvolutionStack(nn.Module, kw_only=True):
         """It must treat each pixel alike, and take bytes as well as floats."""
         return images / 255
 
-    def first_kernel(self, kernel: jax.Array) -> jax.Array:
-        """A linear map of the input's channels costs nothing if it is applied to this kernel instead."""
-        return kernel
+    def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
+        """A layer's kernel and bias. A linear map of its input costs nothing if a subclass applies it to the kernel."""
+        shape = (layer.size, layer.size, channels, layer.filters)
+        kernel = self.param(f"kernel_{number}", nn.initializers.orthogonal(2**0.5), shape)
+        return kernel, self.param(f"bias_{number}", nn.initializers.zeros, (layer.filters,))
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        orthogonal, weights = nn.initializers.orthogonal(2**0.5), []
+        weights = []
         side, channels = images.shape[-2:]
-        for number, (size, stride, filters) in enumerate(self.layers):
-            if side < size:
+        for number, layer in enumerate(self.layers):
+            if side < layer.size:
                 raise SettingError(
                     f"The encoder's {len(self.layers)} convolutions leave nothing of the image: use at most {number}, "
                     "or a larger env.image_size."
                 )
-            kernel = self.param(f"kernel_{number}", orthogonal, (size, size, channels, filters))
-            kernel = kernel if number else self.first_kernel(kernel)
-            weights.append((kernel, self.param(f"bias_{number}", nn.initializers.zeros, (filters,))))
-            side, channels = (side - size) // stride + 1, filters
+            kernel, bias = self.weights(number, layer, channels)
+            weights.append((kernel, bias))
+            side, channels = (side - layer.size) // layer.stride + 1, len(bias)
         return convolve(weights, [layer.stride for layer in self.layers], self.scale, images, self.tuning)
 
 
@@ -95,17 +100,47 @@ class Light(ConvolutionStack):
     def scale(images: jax.Array) -> jax.Array:
         return images / 64 - 2
 
-    def first_kernel(self, kernel: jax.Array) -> jax.Array:
+    def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
+        kernel, bias = super().weights(number, layer, channels)
+        return (self._reading_differences(kernel, 3) if number == 0 else kernel), bias
+
+    def _reading_differences(self, kernel: jax.Array, frame_channels: int) -> jax.Array:
         if not self.differences:
             return kernel
-        frames = kernel.shape[2] // 3
+        frames = kernel.shape[2] // frame_channels
         read = self.differences * (np.eye(frames, k=-1) - np.eye(frames))  # [frame, what is read]
         read[-1, -1] = 1
-        return jnp.einsum("ij,hwjo->hwio", np.kron(read, np.eye(3)).astype(np.float32), kernel, precision="highest")
+        read = np.kron(read, np.eye(frame_channels)).astype(np.float32)
+        return jnp.einsum("ij,hwjo->hwio", read, kernel, precision="highest")
 
     def __call__(self, images: jax.Array) -> jax.Array:
         maps = super().__call__(images)
         return maps - maps.mean(axis=(1, 2, 3), keepdims=True)
+
+
+class Framewise(Light):
+    """For moving backgrounds. The first layer reads one frame at a time, and the second reads its maps' differences.
+
+    Differences of pixels would be mostly the background's, whereas a filter can first learn to ignore it.
+    """
+
+    # Most of a video's variance is in the brightness of wide areas. These gains favour edges and colours instead.
+    contrast: float = 3.0  # Of each pixel's distance from its patch's mean.
+    level: float = 0.45  # Of that mean.
+    saturation: float = 4.0  # Of each pixel's distance from grey.
+
+    def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
+        frame_filters = max(self.filters // 2, 1)
+        if number > 0:
+            kernel, bias = ConvolutionStack.weights(self, number, layer, channels)
+            return (self._reading_differences(kernel, frame_filters) if number == 1 else kernel), bias
+        kernel, bias = ConvolutionStack.weights(self, number, layer._replace(filters=frame_filters), 3)
+        mean = kernel.mean(axis=(0, 1))
+        kernel = self.contrast * (kernel - mean) + self.level * mean
+        grey = kernel.mean(axis=2, keepdims=True)
+        kernel = self.saturation * (kernel - grey) + grey
+        frames = channels // 3
+        return jnp.kron(jnp.eye(frames), kernel), jnp.tile(bias, frames)
 
 
 def make_encoder(network: Mapping[str, Any], tuning: Tuning) -> nn.Module:
