@@ -67,8 +67,8 @@ def test_the_light_recipe_follows_its_rules_unless_a_setting_is_given():
         learner = config.learner
         return config.env.action_repeat, learner.updates_per_step, learner.n_step, learner.dynamics_share
 
-    assert rules() == (8, 2, 2, 1.5)
+    assert rules() == (8, 2, 2, 1.5) and config.network.encoder == "light"
     override(config, {"env.task": "finger_spin", "env.distraction": "background"})
-    assert rules() == (4, 1, 3, 0)
+    assert rules() == (4, 1, 3, 0) and config.network.encoder == "framewise"
     override(config, {"env.distraction": "color", "learner.n_step": "1", "learner.dynamics_share": "0"})
     assert rules() == (4, 1, 1, 0)

@@ -177,12 +177,12 @@ def test_older_runs_work_with_the_newer_commands(fixture, tmp_path):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("encoder", ["convolutions", "light", "own.py:Pooled"])
+@pytest.mark.parametrize("encoder", ["convolutions", "light", "framewise", "own.py:Pooled"])
 def test_an_exported_policy_acts_as_the_package_does(encoder, tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.py").write_text(OWN_ENCODER)
-    name = "crespt_fast" if encoder == "light" else "drq"
+    name = "crespt_fast" if encoder in ("light", "framewise") else "drq"
     config = tiny(name, network__encoder=encoder, train__steps=2000, eval__every=0, eval__final_episodes=0)
     crespjax.train(config, "run")
     command = [sys.executable, "-m", "crespjax", "export", "run"]  # The converter patches JAX for the whole process.

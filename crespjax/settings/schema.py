@@ -94,10 +94,10 @@ SETTINGS = {
         "auto", ("auto", "device", "host"), "Of the frames. auto means on the accelerator if they fit.", free=True
     ),
     # The agent.
-    "network.encoder": Setting("convolutions", str, "convolutions (the paper's), light, or your own."),
+    "network.encoder": Setting("convolutions", str, "convolutions (the paper's), light, framewise, or your own."),
     "network.convolutions": Setting(4, DEPTH, "3×3 layers in the paper's encoder. The first has stride 2."),
     "network.filters": Setting(32, Range(1, 1024), "In each convolution of a shipped encoder."),
-    "network.patch": Setting(4, Range(1, 64), "The side of the patches that the light encoder's first layer reads."),
+    "network.patch": Setting(4, Range(1, 64), "The side of the patches that light and framewise read first."),
     "network.features": Setting(64, Range(2, WIDTH.high), "The size of Φ(o)."),
     "network.hidden": Setting(1024, WIDTH, "Units in each hidden layer of the actor and the critics."),
     "network.hidden_layers": Setting(2, DEPTH, "In the actor and in each critic."),
