@@ -21,11 +21,16 @@ def convolve(weights: Weights, strides: Sequence[int], scale: Scale, images: jax
     patch = len(weights[0][0])
     if tuning.merge_small_stacks and patch == strides[0] and images.shape[1] // patch <= SMALL_SIDE:
         tuning = dataclasses.replace(tuning, matrix_convolutions=True, convolve_in_turn=False)
+    size = chunks.chunk_size(images.shape[0], images.shape[1] * images.shape[2], tuning.chunk_pixels)
+    if tuning.matrix_convolutions and patch == strides[0]:
+        # The first layer is then 1x1 on the patches, which both passes read. The barrier keeps taking them a plain
+        # copy, which XLA would otherwise merge with whatever made the images, a byte at a time.
+        (kernel, bias), *others = weights
+        weights, strides = [(kernel.reshape(1, 1, -1, len(bias)), bias), *others], [1, *strides[1:]]
+        images = _disjoint_patches(jax.lax.optimization_barrier(images), patch)
     stack = functools.partial(_matrix_stack if tuning.matrix_convolutions else _plain_stack, strides, scale)
 
     def in_chunks(weights: Weights, images: jax.Array) -> jax.Array:
-        pixels = images.shape[1] * images.shape[2]
-        size = chunks.chunk_size(images.shape[0], pixels, tuning.chunk_pixels)
         return chunks.map_chunks(functools.partial(stack, weights), images, size)
 
     weights = jax.tree.map(lambda x: x.astype(tuning.dtype), weights)
@@ -71,13 +76,18 @@ def _spread(x: jax.Array, axis: int, tap: int) -> jax.Array:
     return jnp.pad(x, [(tap, 2 - tap) if each == axis else (0, 0) for each in range(x.ndim)])
 
 
+def _disjoint_patches(x: jax.Array, size: int) -> jax.Array:
+    """Patches that do not overlap are the image itself, in another order."""
+    cells = x.shape[1] // size
+    rows = x[:, : cells * size, : cells * size].reshape(len(x), cells, size, cells, -1)
+    return rows.swapaxes(2, 3).reshape(len(x), cells, cells, -1)
+
+
 @functools.partial(jax.checkpoint, static_argnums=(0, 1))  # Saves the input instead of its far larger patches.
 def _patch_product(stride: int, scale: Scale, x: jax.Array, kernel: jax.Array) -> jax.Array:
     size = len(kernel)
-    if size == stride:  # Patches that do not overlap are the image itself, in another order.
-        cells = x.shape[1] // size
-        rows = x[:, : cells * size, : cells * size].reshape(len(x), cells, size, cells, -1)
-        patches = scale(jnp.concatenate([rows[:, :, row] for row in range(size)], axis=-1)).astype(kernel.dtype)
+    if size == stride:
+        patches = scale(_disjoint_patches(x, size)).astype(kernel.dtype)
     elif x.shape[1] <= SMALL_SIDE:
         patches = windows(x.shape[1], size, stride, scale(x).astype(kernel.dtype))
     else:

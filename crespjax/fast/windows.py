@@ -11,6 +11,7 @@ import numpy as np
 def windows(side: int, size: int, stride: int, maps: jax.Array) -> jax.Array:
     """[B, side, side, C] -> [B, N, N, size·size·C]."""
     read = _positions(side, size, stride)
+    maps = jax.lax.optimization_barrier(maps)  # Or XLA would compute each entry again for every window that reads it.
     return _take(maps.reshape(len(maps), side * side, -1), read.ravel()).reshape(len(maps), *read.shape[:2], -1)
 
 
