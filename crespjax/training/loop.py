@@ -62,6 +62,7 @@ class Loop:
                 if schedule.due(self._step + 1, evaluate_every):
                     self._finish_evaluation()
                 self._turn()
+                self._give_way()
                 self._record_evaluation()
                 if schedule.due(self._step, log_every):
                     self._log()
@@ -109,6 +110,11 @@ class Loop:
         if returns:
             self._tally.add_returns(returns)
             self._recorder.progress.show_return("train", float(np.mean(list(returns.values()))))
+
+    def _give_way(self) -> None:
+        """On a CPU, XLA's threads go from one queued update to the next, and an evaluation would never get to act."""
+        if self._evaluator.job and self._group.placement.platform == "cpu":
+            self._state.updates.block_until_ready()
 
     def _release_memory(self) -> None:
         """While an update is under way its scratch space is in use, so this frees only what is stale."""
