@@ -32,13 +32,15 @@ def repeated_work_is_skipped(prepared, monkeypatch):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", NAMES)
-def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, tmp_path, images, dmcgb, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "changes"), [*((name, {}) for name in NAMES), ("crespt_fast", {"network__encoder": "framewise"})]
+)
+def test_two_seeds_train_and_a_resume_from_half_way_ends_the_same(name, changes, tmp_path, images, dmcgb, monkeypatch):
     monkeypatch.setattr("crespjax.replay.overlays.BANK_UPDATES", 4)
     data = {"data__images": images, "data__dmcgb": dmcgb, "data__allow_partial": True}
     budget = {"train__steps": 1500, "train__init_steps": 10, "train__log_every": 500, "checkpoint__every": 850}
     budget["train__update_after"] = 500
-    config = tiny(name, seeds=(0, 1), eval__every=0, eval__final_episodes=0, **budget, **data)
+    config = tiny(name, seeds=(0, 1), eval__every=0, eval__final_episodes=0, **budget, **data, **changes)
     crespjax.train(config, tmp_path / "whole")
 
     resumed = RunDirectory(shutil.copytree(tmp_path / "whole", tmp_path / "resumed"))

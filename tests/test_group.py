@@ -106,8 +106,9 @@ def test_acting_and_learning_stack_frames_oldest_first():
 
 
 @pytest.mark.parametrize(("tuning", "platform"), [("gpu", "cuda"), ("tpu", "tpu")])
-def test_the_light_recipe_lowers_for_accelerators(tuning, platform):
-    group = Group(tiny("crespt_fast", seeds=(0, 1)), 3, Placement(2), tuning_for(tuning))
+@pytest.mark.parametrize("encoder", ["light", "framewise"])
+def test_the_light_recipe_lowers_for_accelerators(encoder, tuning, platform):
+    group = Group(tiny("crespt_fast", seeds=(0, 1), network__encoder=encoder), 3, Placement(2), tuning_for(tuning))
     shapes = group.placement.abstract((group.template, group.sample_shapes(Ring(20, 30, on_device=True))))
     text = group.update.trace(*shapes).lower(lowering_platforms=(platform,)).as_text()
     assert ("stablehlo.convolution" in text) == (platform == "tpu")  # A GPU merges the seeds' matrix products.
