@@ -23,6 +23,14 @@ def test_a_collected_run_has_the_returns_and_the_policy_of_the_original(referenc
         assert animation.n_frames > 1
 
 
+def test_the_kept_tables_alone_give_the_curves(tmp_path):
+    collect_results.copy_tables(runs.ROOT / "docs" / "results" / "fast_cartpole", tmp_path)
+    collect_results.draw_curves(tmp_path)
+    assert [path.name for path in tmp_path.iterdir() if not RunDirectory(path).holds_run] == ["curves.png"]
+    with Image.open(tmp_path / "curves.png") as figure:
+        assert np.ptp(figure.convert("HSV").getchannel("S")) > 100  # Empty axes are grey.
+
+
 @pytest.mark.exhaustive
 def test_the_demo_still_plays_as_it_was_trained_to(tmp_path):
     (run,) = (runs.ROOT / "docs" / "results" / "fast_cartpole").glob("*-seeds_0")
