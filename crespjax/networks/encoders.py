@@ -53,6 +53,9 @@ class ConvolutionStack(nn.Module, kw_only=True):
 
     def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
         """A layer's kernel and bias. A linear map of its input costs nothing if a subclass applies it to the kernel."""
+        return self._parameters(number, layer, channels)
+
+    def _parameters(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
         shape = (layer.size, layer.size, channels, layer.filters)
         kernel = self.param(f"kernel_{number}", nn.initializers.orthogonal(2**0.5), shape)
         return kernel, self.param(f"bias_{number}", nn.initializers.zeros, (layer.filters,))
@@ -101,7 +104,7 @@ class Light(ConvolutionStack):
         return images / 64 - 2
 
     def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
-        kernel, bias = super().weights(number, layer, channels)
+        kernel, bias = self._parameters(number, layer, channels)
         return (self._reading_differences(kernel, 3) if number == 0 else kernel), bias
 
     def _reading_differences(self, kernel: jax.Array, frame_channels: int) -> jax.Array:
@@ -132,9 +135,9 @@ class Framewise(Light):
     def weights(self, number: int, layer: Layer, channels: int) -> tuple[jax.Array, jax.Array]:
         frame_filters = max(self.filters // 2, 1)
         if number > 0:
-            kernel, bias = ConvolutionStack.weights(self, number, layer, channels)
+            kernel, bias = self._parameters(number, layer, channels)
             return (self._reading_differences(kernel, frame_filters) if number == 1 else kernel), bias
-        kernel, bias = ConvolutionStack.weights(self, number, layer._replace(filters=frame_filters), 3)
+        kernel, bias = self._parameters(number, layer._replace(filters=frame_filters), 3)
         mean = kernel.mean(axis=(0, 1))
         kernel = self.contrast * (kernel - mean) + self.level * mean
         grey = kernel.mean(axis=2, keepdims=True)
