@@ -6,21 +6,16 @@ docs/method.md gives the reason for each change, and docs/results.md what it sco
 from ml_collections import ConfigDict
 
 import crespjax
-from crespjax.settings.extensions import is_own
+from crespjax.envs.repeats import default_action_repeat
 from crespjax.settings.loading import Derived
 
 WITH_VIDEO = ("background", "easy", "medium", "hard")
 
 
-def _action_repeat(task: str) -> int:
-    """The paper's, but at least 4 on the suite."""
-    return 1 if is_own(task) else 8 if task.startswith("cartpole_") else 4
-
-
 def get_config() -> ConfigDict:
     config = crespjax.get_config("crespt")
     config.name = "crespt_fast"
-    config.env.action_repeat = Derived(_action_repeat, config.env.get_ref("task"))
+    config.env.action_repeat = Derived(default_action_repeat, config.env.get_ref("task"))
     repeat = config.env.get_ref("action_repeat")
     config.train.init_steps = Derived(lambda steps: max(16_000 // steps, 1), repeat)
     config.train.init_spread = 2.0

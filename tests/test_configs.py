@@ -71,6 +71,17 @@ def test_the_light_recipe_follows_its_rules_unless_a_setting_is_given():
 
     assert rules() == (8, 2, 2, 1.5) and config.network.encoder == "light"
     override(config, {"env.task": "finger_spin", "env.distraction": "background"})
-    assert rules() == (4, 1, 3, 0) and config.network.encoder == "framewise"
+    assert rules() == (2, 1, 3, 0) and config.network.encoder == "framewise"
     override(config, {"env.distraction": "color", "learner.n_step": "1", "learner.dynamics_share": "0"})
-    assert rules() == (4, 1, 1, 0)
+    assert rules() == (2, 1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("task", "light", "quick"),
+    [("walker_stand", 2, 4), ("cheetah_run", 4, 4), ("cartpole_swingup", 8, 8), ("gym:Pendulum-v1", 1, 1)],
+)
+def test_the_settings_that_follow_the_action_repeat_follow_each_configs_own(task, light, quick):
+    for name, repeat in {"crespt_fast": light, "quick": quick}.items():
+        config = crespjax.get_config(name)
+        override(config, {"env.task": task})
+        assert (config.env.action_repeat, config.auxiliary.spread) == (repeat, 2 / repeat)

@@ -7,6 +7,7 @@ from distracting_control import suite as library
 from distracting_control import suite_utils
 from dm_control.mujoco.wrapper import MjModel
 
+from crespjax.envs.repeats import default_action_repeat
 from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.envs.suite import tasks
 from crespjax.envs.suite.floor import centre_texture
@@ -77,7 +78,7 @@ def scene_of(kinds, scale, clips):
 )
 def test_frames_and_rewards_equal_the_librarys(name, dynamic, floor, clips, monkeypatch):
     task = Task(name, PAPER[name], dynamic=dynamic, floor=floor)
-    assert tasks.default_action_repeat(name) == PAPER[name]
+    assert default_action_repeat(name) == PAPER[name]
     cases = [
         (["color"], 0.5),
         (["camera"], 0.3),

@@ -12,6 +12,7 @@ import numpy as np
 from distracting_control import suite
 from dm_control.mujoco.wrapper import MjModel
 
+from crespjax.envs.repeats import default_action_repeat
 from crespjax.envs.specs import Episode, Scene, Task
 from crespjax.envs.suite import tasks
 from crespjax.envs.suite.scenes import FLOOR, GREEN, SKY
@@ -22,7 +23,7 @@ RESETS, STEPS = 3, 15
 
 def time_task(name: str, image_size: int, cheap_graphics: bool, folder: Path) -> dict[tuple[str, str, str], float]:
     """Seconds by ("ours" or "library", "step" or "reset", distraction). `folder` holds folders of frames."""
-    task = Task(name, tasks.default_action_repeat(name), image_size, cheap_graphics=cheap_graphics)
+    task = Task(name, default_action_repeat(name), image_size, cheap_graphics=cheap_graphics)
     clips, seeds = tuple(sorted(folder.iterdir())), itertools.count()
     scenes = {
         "none": Scene(),

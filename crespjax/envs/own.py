@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from crespjax.envs.adapters import DmEnv, Gymnasium, Unfit, adapted, has_stacking_wrapper, not_one_image, registered
+from crespjax.envs.repeats import default_action_repeat
 from crespjax.envs.specs import THREADS_CAN_RENDER, Benchmark, Episode, Scene, Step, Task
 from crespjax.errors import SettingError
 from crespjax.settings import extensions
@@ -143,7 +144,8 @@ class OwnEnvironment:
 
 def prepare(env: dict[str, Any]) -> Benchmark:
     """Plays the first steps in a training environment and in the test one."""
-    task = Task(env["task"], env["action_repeat"] or 1, env["image_size"], time_limit=env["time_limit"])
+    repeat = env["action_repeat"] or default_action_repeat(env["task"])
+    task = Task(env["task"], repeat, env["image_size"], time_limit=env["time_limit"])
     train, test = tuple(Scene(source=source) for source in range(env["num_sources"])), Scene(split="test")
     environment, sizes = OwnEnvironment(task), set()
     for scene in (train[0], test):

@@ -10,6 +10,7 @@ from distracting_control import suite_utils
 
 from crespjax.datasets.backgrounds import davis_names, split_clips
 from crespjax.datasets.dmcgb import mode_files, read_palettes
+from crespjax.envs.repeats import default_action_repeat
 from crespjax.envs.specs import Benchmark, Episode, Mode, Scene, Task
 from crespjax.envs.suite import tasks
 from crespjax.envs.suite.simulator import Environment
@@ -54,7 +55,7 @@ def load_mode(name: str, folder: str, allow_partial: bool) -> Mode:
 
 def describe(env: dict[str, Any], data: dict[str, Any], modes: tuple[str, ...]) -> Benchmark:
     """Checks `config.env` against the real task and files, without OpenGL."""
-    repeat = env["action_repeat"] or tasks.default_action_repeat(env["task"])
+    repeat = env["action_repeat"] or default_action_repeat(env["task"])
     action_size, time_limit = tasks.sizes(env["task"])
     if time_limit % repeat:
         raise SettingError(f"env.action_repeat={repeat} must divide an episode's {time_limit} steps: try 2, 4 or 8.")

@@ -9,7 +9,6 @@ from dm_control.rl import control
 from crespjax.errors import SettingError, unknown
 
 TASKS = {f"{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
-ACTION_REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's, which the paper follows.
 
 
 def names_by_domain() -> dict[str, list[str]]:
@@ -22,10 +21,6 @@ def domain_of(name: str) -> str:
     if name not in TASKS:
         raise unknown("env.task", name, TASKS)
     return TASKS[name][0]
-
-
-def default_action_repeat(name: str) -> int:
-    return ACTION_REPEATS.get(domain_of(name), 4)
 
 
 def load(name: str) -> control.Environment:
