@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from crespjax.settings.loading import get_config
     from crespjax.training.run import train
 
-__version__ = "0.4.3"
+__version__ = "0.4.4"
 __all__ = [
     "clean",
     "evaluate",

@@ -151,7 +151,9 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument(
         "--vary", nargs="+", action="append", default=[], metavar=("KEY", "VALUE"), help="any other axis"
     )
-    sweep.add_argument("--seeds-per-job", type=int, default=argparse.SUPPRESS, help="trained side by side (default: 6)")
+    sweep.add_argument(
+        "--seeds-per-job", type=int, help="trained side by side (default: 6, or 1 on a CPU with cores to spare)"
+    )
     sweep.add_argument("--parallel", type=int, help="local jobs at once (default: one for each GPU, or for each core)")
     sweep.add_argument("--slurm", nargs="*", metavar="NAME=VALUE", help="submit to Slurm, with these sbatch options")
     sweep.add_argument("--discard-replay", action="store_true", help="of each job as it finishes, to save disk")

@@ -43,7 +43,8 @@ OWN = {
     "checkpoint__every": 1350,
     "eval__every": 0,
 }
-SWEEP = ["sweep", "--methods", "drq", "--seeds", "0", "1", *tiny_flags("drq", **OWN)[1:], "--workdir=sweep"]
+SWEEP = ["sweep", "--methods", "drq", "--seeds", "0", "1", "--seeds-per-job=2", "--workdir=sweep"]
+SWEEP += tiny_flags("drq", **OWN)[1:]
 
 
 @pytest.mark.exhaustive

@@ -189,8 +189,8 @@ def test_images_are_known_by_their_content(checked, images, tmp_path, monkeypatc
     assert ImageFolder(str(tmp_path)).digest() != ImageFolder(str(images)).digest()
 
 
-def pools(folder, variants):
-    """The seeds that a report pools, and its notes, for a run with each variant's fields in run.json and settings."""
+def compared(folder, variants):
+    """A report's comparisons and notes, for a run with each variant's fields in run.json and settings."""
     for seed, variant in enumerate(variants):
         start = {
             "versions": {"crespjax": "1", "mujoco": "4"},
@@ -206,9 +206,12 @@ def pools(folder, variants):
             starts=[start | variant.get("start", {})], scenes=directory.record()["scenes"] | variant.get("scenes", {})
         )
     results, notes = load([folder])
-    return sorted(
-        [each.seed for each in cell] for comparison in compare(results, notes) for cell in comparison.cells.values()
-    ), notes
+    return compare(results, notes), notes
+
+
+def pools(folder, variants):
+    comparisons, notes = compared(folder, variants)
+    return sorted([result.seed for result in cell] for each in comparisons for cell in each.cells.values()), notes
 
 
 def with_images(folder, digest):
@@ -237,6 +240,13 @@ def with_task(file, digest):
 )
 def test_reports_pool_by_what_seeds_were_trained_on(variants, tmp_path):
     assert pools(tmp_path, variants) == ([[0, 1], [2]], [])
+
+
+def test_only_the_task_that_ran_two_codes_is_labelled_by_them(tmp_path):
+    edited = {"start": {"code": {"crespjax": {"a": "edited"}}}}
+    (comparison,), _ = compared(tmp_path, [{}, edited, {"task": "reacher_easy"}])
+    labels = sorted((task, method.partition("#")[0]) for method, task in comparison.cells)
+    assert labels == [("cheetah_run", "drq (code="), ("cheetah_run", "drq (code="), ("reacher_easy", "drq")]
 
 
 def test_other_versions_are_pooled_and_shown(tmp_path):

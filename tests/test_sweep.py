@@ -23,6 +23,7 @@ from crespjax.sweep.jobs import plan_jobs, write_manifest
 
 GRID = [
     *("--methods", "sac", "drq", "--tasks", "cartpole_swingup", "cartpole_balance", "--seeds", "0", "1"),
+    "--seeds-per-job=2",
     *tiny_flags("sac", train__steps=6000, eval__every=3000, checkpoint__every=2000)[1:],
 ]
 
@@ -82,6 +83,10 @@ def test_a_grid_stopped_and_killed_half_way_finishes_without_repeating_work(tmp_
     stored.write_text(stored.read_text().replace('"discount": 0.99', '"discount": 0.9'))
     assert cli.main(command) == 2
     assert "learner.discount: 0.9 there, 0.99 now" in capsys.readouterr().err
+    assert cli.main([*command, "--status"]) == 0
+    status = capsys.readouterr().out
+    assert [line.endswith("differs from the grid") for line in status.splitlines()[:4]] == [False, True, False, False]
+    assert "learner.discount: 0.9 there, 0.99 now" in status
 
 
 @pytest.mark.parametrize(
@@ -215,6 +220,18 @@ def test_jobs_share_out_the_cores(parallel, most, threads, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, "cpu 1\n"))
     monkeypatch.setattr(local.processes, "usable_cores", lambda: 8)
     assert [slot["PJRT_NPROC"] for slot in local.slots(parallel, most)] == list(threads)
+
+
+@pytest.mark.parametrize(
+    ("platform", "cores", "parallel", "expected"),
+    [("cpu", 3, None, 1), ("cpu", 2, None, 6), ("cpu", 8, 2, 6), ("cpu", 2, 3, 1), ("gpu", 8, None, 6)],
+)
+def test_seeds_get_a_job_each_where_cores_would_have_none(platform, cores, parallel, expected, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, f"{platform} 1\n"))
+    monkeypatch.setattr(local.processes, "usable_cores", lambda: cores)
+    assert (
+        local.default_seeds_per_job(list(expand({"config": ["sac", "drq"], "seeds": [0, 1, 2]})), parallel) == expected
+    )
 
 
 def test_a_resumed_job_keeps_its_number_of_threads(copied_run):

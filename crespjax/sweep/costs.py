@@ -59,20 +59,35 @@ class Checker:
 
     def cost(self, job: Job) -> Cost:
         """Raises for a wrong setting, and for a job whose directory holds a different experiment."""
-        config, directory = copy.deepcopy(job.config), RunDirectory(job.path)
-        resuming.keep_choices(directory, config)
-        experiment, benchmark, missing = self._experiment(config)
-        if resuming.has_started(directory):
-            scenes = _recorded_scenes(directory) if missing else experiment.scenes
-            identity.require_same(directory, experiment._replace(scenes=scenes), job.allow_changed_code)
-            if job.state() == "stopped":
-                resuming.require_continuable(directory, experiment.config)
+        directory = RunDirectory(job.path)
+        experiment, benchmark, missing = self._matching_experiment(job)
+        if resuming.has_started(directory) and job.state() == "stopped":
+            resuming.require_continuable(directory, experiment.config)
         config = experiment.config
         state_bytes, update_bytes, operations = self._trace(config, benchmark.action_size)
         schedule, seeds, plan = Schedule(config), len(config.seeds), memory.plan_on_host(config, benchmark, state_bytes)
         frames, updates = evaluation.frame_count(config, benchmark), schedule.updates(schedule.total)
         host_bytes = plan.host_bytes + seeds * update_bytes
         return Cost(seeds * updates, seeds * frames, plan.replay_bytes, host_bytes, operations, missing)
+
+    def conflict(self, job: Job) -> str:
+        """How the run in the job's directory differs from the job, if it does."""
+        try:
+            if resuming.has_started(RunDirectory(job.path)):
+                self._matching_experiment(job)
+        except SettingError as error:
+            return str(error)
+        return ""
+
+    def _matching_experiment(self, job: Job) -> tuple[Experiment, Benchmark, str]:
+        """The job's, which must be what its directory holds."""
+        config, directory = copy.deepcopy(job.config), RunDirectory(job.path)
+        resuming.keep_choices(directory, config)
+        experiment, benchmark, missing = self._experiment(config)
+        if resuming.has_started(directory):
+            scenes = _recorded_scenes(directory) if missing else experiment.scenes
+            identity.require_same(directory, experiment._replace(scenes=scenes), job.allow_changed_code)
+        return experiment, benchmark, missing
 
     def _experiment(self, config: ConfigDict) -> tuple[Experiment, Benchmark, str]:
         """Also why its data cannot be used, if it cannot."""

@@ -21,6 +21,7 @@ from crespjax.settings.schema import FOLDERS, is_free
 from crespjax.sweep.grid import Point
 
 DONE = ("finished", "extended")
+SEEDS_PER_JOB = 6  # The paper's number of seeds.
 IN_NAME = ("seeds", "env.task", "env.distraction", "env.num_sources")
 Identify = Callable[
     [ConfigDict], list[str] | None

@@ -19,7 +19,7 @@ from crespjax.sweep import costs, local
 from crespjax.sweep import slurm as cluster
 from crespjax.sweep.estimate import show_costs
 from crespjax.sweep.grid import points_of, read_grid
-from crespjax.sweep.jobs import DONE, Job, plan_jobs, write_manifest
+from crespjax.sweep.jobs import DONE, SEEDS_PER_JOB, Job, plan_jobs, write_manifest
 from crespjax.system.console import say
 from crespjax.types import Folder
 
@@ -31,7 +31,7 @@ def sweep(
     workdir: Folder | None = None,
     *,
     axes: Mapping[str, Sequence[Any]] | None = None,
-    seeds_per_job: int = 6,
+    seeds_per_job: int | None = None,
     parallel: int | None = None,
     slurm: Sequence[str] | None = None,
     discard_replay: bool = False,
@@ -44,7 +44,7 @@ def sweep(
 
     Locally it returns when the jobs are done, and writes the report. With `slurm` options, even none, it only submits.
     """
-    check("--seeds-per-job", seeds_per_job, COUNT)
+    check("--seeds-per-job", 1 if seeds_per_job is None else seeds_per_job, COUNT)
     check("--parallel", 1 if parallel is None else parallel, COUNT)
     check("--update-ms", 1.0 if update_ms is None else update_ms, POSITIVE)
     folder = Path(workdir or Path("runs") / Path(grid or "sweep").stem).expanduser().resolve()
@@ -52,13 +52,15 @@ def sweep(
         raise SettingError(f"{folder} is a single run. Give the sweep a --workdir of its own.")
     given = {key: list(values) for key, values in (axes or {}).items()}
     points = points_of([block | given for block in (read_grid(str(grid)) if grid else [{}])])
+    if seeds_per_job is None:
+        seeds_per_job = local.default_seeds_per_job(points, parallel) if slurm is None else SEEDS_PER_JOB
     with closing(costs.Checker(CHECK_SECONDS)) as checker:
         jobs = plan_jobs(points, folder, seeds_per_job, checker.identify)
         for job in jobs:
             job.discard_replay, job.allow_changed_code = discard_replay, allow_changed_code
         queue = cluster.queued(jobs)
         if status:
-            _show_status(jobs, queue)
+            _show_status(jobs, queue, checker)
             return folder
         pairs = [(job, checker.cost(job)) for job in jobs]
 
@@ -110,7 +112,8 @@ def _seeds(jobs: Sequence[Job]) -> int:
     return sum(len(job.config.seeds) for job in jobs)
 
 
-def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
+def _show_status(jobs: Sequence[Job], queue: Mapping[str, str], checker: costs.Checker) -> None:
+    conflicts = {job.path: conflict for job in jobs if (conflict := checker.conflict(job))}
     states = [queue.get(job.slurm_id or "") or job.state() for job in jobs]
     for job, state in zip(jobs, states, strict=True):
         directory = RunDirectory(job.path)
@@ -118,8 +121,11 @@ def _show_status(jobs: Sequence[Job], queue: Mapping[str, str]) -> None:
         share = 1 if state in DONE else min(reached / job.config.train.steps, 1)
         notes = [f"{key}={value}" for key, value in job.varied.items()]
         notes += [f"seed {seed} failed" for seed in job.failed_seeds()]
+        notes += ["differs from the grid"] * (job.path in conflicts)
         say(f"{state:<12}{share:>5.0%}  {job.path.name}  {', '.join(notes)}".rstrip())
     say(", ".join(f"{count} {state}" for state, count in collections.Counter(states).items()))
+    if conflicts:
+        say(f"Jobs that differ from the grid: {len(conflicts):,}. The first is:\n{next(iter(conflicts.values()))}")
 
 
 def _conclude(jobs: Sequence[Job], folder: Path, queue: Mapping[str, str]) -> None:

@@ -17,7 +17,8 @@ from crespjax.errors import CrespError
 from crespjax.runs import resuming
 from crespjax.runs.directory import RunDirectory
 from crespjax.sweep.costs import Cost
-from crespjax.sweep.jobs import DONE, Job
+from crespjax.sweep.grid import Point
+from crespjax.sweep.jobs import DONE, SEEDS_PER_JOB, Job
 from crespjax.sweep.submission import training_for
 from crespjax.system import host, processes
 from crespjax.system.console import say
@@ -28,26 +29,39 @@ MEMORY_SHARE = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")  # 
 YEAR_MINUTES = 525_600  # submitit insists on a time limit.
 
 
-def slots(parallel: int | None, most: int = 1) -> list[dict[str, str]]:
-    """The environment variables of each place for a job: one for each GPU, all TPU cores together, or some cores.
-
-    `most` is how many jobs could run at once. Jobs side by side use a CPU's cores better than one job's threads do.
-    """
-    # In another process, so that this one holds no device.
+def _devices() -> tuple[str, int]:
+    """JAX's platform and its number of devices. Another process asks, so that this one holds none."""
     query = "import jax; print(jax.default_backend(), jax.local_device_count())"
     variables = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     answer = subprocess.run([sys.executable, "-c", query], capture_output=True, text=True, env=variables)
     if answer.returncode:
         raise CrespError(f"JAX does not start:\n{answer.stderr[-1000:]}")
     platform, count = answer.stdout.split()[-2:]
+    return platform, int(count)
+
+
+def default_seeds_per_job(points: Sequence[Point], parallel: int | None) -> int:
+    """One where full jobs would leave a CPU's cores without a job of their own, which is slower."""
+    seeds = [len(point.config.seeds) for point in points]
+    full_jobs = sum(math.ceil(count / SEEDS_PER_JOB) for count in seeds)
+    would_gain = full_jobs < min(sum(seeds), parallel or processes.usable_cores())
+    return 1 if would_gain and _devices()[0] == "cpu" else SEEDS_PER_JOB
+
+
+def slots(parallel: int | None, most: int = 1) -> list[dict[str, str]]:
+    """The environment variables of each place for a job: one for each GPU, all TPU cores together, or some cores.
+
+    `most` is how many jobs could run at once. Jobs side by side use a CPU's cores better than one job's threads do.
+    """
+    platform, count = _devices()
     if platform == "cpu":
         cores = processes.usable_cores()
         places = parallel or min(cores, most)
         return [{THREADS: str(math.ceil(cores / places))}] * places
     if platform != "gpu":
         return [{}] * (parallel or 1)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(int(count))))
-    cards = visible.split(",")[: int(count)]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+    cards = visible.split(",")[:count]
     taken = [cards[index % len(cards)] for index in range(parallel or len(cards))]
     # Jobs that share a card share JAX's part of its memory, and each plans for its own.
     name = next((name for name in MEMORY_SHARE if os.environ.get(name)), MEMORY_SHARE[0])

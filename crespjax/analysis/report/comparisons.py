@@ -85,7 +85,8 @@ def compare(results: Sequence[Result], notes: list[str]) -> list[Comparison]:
 
     def cell(result: Result) -> tuple[str, str]:
         name, task = result.settings["name"], result.settings["env.task"]
-        changes = [f"{key.removeprefix('auxiliary.')}={result.settings.get(key)}" for key in sorted(varying[name])]
+        keys = sorted(varying[name] & result.settings.keys())
+        changes = [f"{key.removeprefix('auxiliary.')}={result.settings[key]}" for key in keys]
         return f"{name} ({', '.join(changes)})" if changes else name, task
 
     comparisons = []
